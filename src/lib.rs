@@ -1,1 +1,23 @@
 //! The stencil compiler.
+
+mod axes;
+pub mod boundary;
+mod element;
+mod error;
+mod field;
+mod space;
+
+pub use axes::{Axes, Axis, I, IJ, IJK, IK, J, JK, K, Shape};
+pub use element::{Element, Real, Scalar};
+pub use error::Error;
+#[doc(hidden)]
+pub use field::RawField;
+pub use field::{Field, FieldRef, View, ViewMut};
+pub use space::{Host, Space};
+
+/// The names that stencils and their callers use: `use stencil::prelude::*;`.
+pub mod prelude {
+    pub use crate::boundary;
+    pub use crate::{Axis, I, IJ, IJK, IK, J, JK, K};
+    pub use crate::{Error, Field, FieldRef, Host, Real, Space, View, ViewMut};
+}

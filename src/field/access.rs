@@ -1,0 +1,147 @@
+//! Reading and writing the points of a field on the host.
+
+use std::ops::{Index, IndexMut};
+use std::ptr;
+
+use super::block::Block;
+use crate::axes::{NAMES, narrow, widen};
+use crate::{Axes, Element, FieldRef, Scalar};
+
+impl<T: Element, A: Axes> FieldRef<T, A> {
+    /// The value at a position in the interior or the halo.
+    ///
+    /// # Panics
+    /// If the position is outside both.
+    #[inline]
+    #[track_caller]
+    pub fn get(&self, position: A::Position) -> T {
+        let position = self.checked(position);
+        // SAFETY: the position is stored, and `&self` keeps writers out.
+        T::from_components(|component| unsafe { *self.address(position, component) })
+    }
+
+    /// Changes the value at a position in the interior or the halo.
+    ///
+    /// # Panics
+    /// If the position is outside both.
+    #[inline]
+    #[track_caller]
+    pub fn set(&mut self, position: A::Position, value: T) {
+        let position = self.checked(position);
+        for (component, &scalar) in value.components().iter().enumerate() {
+            // SAFETY: the position is stored, and `&mut self` keeps all others out.
+            unsafe { *self.address(position, component) = scalar };
+        }
+    }
+
+    /// Sets every point to `value`, halo included.
+    pub fn fill(&mut self, value: T) {
+        self.assign(self.layout().stored(), |_| value);
+    }
+
+    /// The positions of the interior, the first axis fastest. The iterator does not borrow the
+    /// field.
+    ///
+    /// ```
+    /// use stencil::prelude::*;
+    ///
+    /// let mut u = Field::<i32, IJ>::zeros([2, 2], [1, 1]);
+    /// for [i, j] in u.positions() {
+    ///     u[[i, j]] = (i + 10 * j) as i32;
+    /// }
+    /// assert_eq!(u.to_vec(), [0, 1, 10, 11]);
+    /// ```
+    pub fn positions(&self) -> impl ExactSizeIterator<Item = A::Position> + use<T, A> {
+        self.layout().interior().positions().map(narrow::<A, _, _>)
+    }
+
+    /// The values of the interior, the first axis fastest.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = T> {
+        self.positions().map(|position| self.get(position))
+    }
+
+    /// The values of the interior, the first axis fastest, as
+    /// [`Field::from_slice`](crate::Field::from_slice) takes them.
+    pub fn to_vec(&self) -> Vec<T> {
+        self.iter().collect()
+    }
+
+    /// Sets the points of `block`, in any order.
+    pub(super) fn assign(&mut self, block: Block, value: impl Fn([isize; 3]) -> T + Sync) {
+        assert!(self.layout().stored().encloses(&block));
+        let (field, inner) = (&*self, A::INDICES[0]);
+        block.for_each_run(inner, T::COMPONENTS, |mut position, len| {
+            let run = field.address(position, 0);
+            let component_stride = field.layout().component_stride as usize;
+            for step in 0..len {
+                for (component, &scalar) in value(position).components().iter().enumerate() {
+                    // SAFETY: the run is stored and contiguous, and no other run has this point.
+                    unsafe { *run.add(component * component_stride + step) = scalar };
+                }
+                position[inner] += 1;
+            }
+        });
+    }
+
+    /// Copies every point of a field with the same shape and halo.
+    pub(crate) fn copy_from(&mut self, source: &Self) {
+        let (target, stored) = (&*self, self.layout().stored());
+        assert!(source.layout().stored().encloses(&stored));
+        stored.for_each_run(A::INDICES[0], T::COMPONENTS, |position, len| {
+            for component in 0..T::COMPONENTS {
+                let from = source.address(position, component);
+                // SAFETY: both fields store the run, and `&mut self` keeps them apart.
+                unsafe { ptr::copy_nonoverlapping(from, target.address(position, component), len) };
+            }
+        });
+    }
+
+    /// Valid if the position is stored and the component exists.
+    #[inline]
+    pub(super) fn address(&self, position: [isize; 3], component: usize) -> *mut T::Scalar {
+        let layout = self.layout();
+        let offset = layout.offset(position) + component as isize * layout.component_stride;
+        let origin = self.raw().origin.cast::<T::Scalar>();
+        origin.wrapping_offset(offset)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn checked(&self, position: A::Position) -> [isize; 3] {
+        let (position, stored) = (widen::<A, _>(position.as_ref(), 0), self.layout().stored());
+        if !stored.contains(position) {
+            out_of_range(A::INDICES, position, stored);
+        }
+        position
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn out_of_range(axes: &[usize], position: [isize; 3], stored: Block) -> ! {
+    let position: Vec<_> = axes.iter().map(|&axis| position[axis]).collect();
+    let bounds = |&axis: &usize| format!("{} in {:?}", NAMES[axis], stored.range(axis));
+    let bounds = axes.iter().map(bounds).collect::<Vec<_>>().join(", ");
+    panic!("position {position:?} is outside the field, which with its halo has {bounds}")
+}
+
+impl<T: Scalar, A: Axes> Index<A::Position> for FieldRef<T, A> {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, position: A::Position) -> &T {
+        // SAFETY: the position is stored, and the result borrows `self`.
+        unsafe { &*self.address(self.checked(position), 0) }
+    }
+}
+
+impl<T: Scalar, A: Axes> IndexMut<A::Position> for FieldRef<T, A> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, position: A::Position) -> &mut T {
+        // SAFETY: the position is stored, and the result borrows `self` mutably.
+        unsafe { &mut *self.address(self.checked(position), 0) }
+    }
+}

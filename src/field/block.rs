@@ -1,0 +1,115 @@
+//! Boxes of positions, and walks over them in the order of memory.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// Less work than this, in scalars copied, is done sooner than a thread wakes.
+const PARALLEL_FROM: usize = 1 << 15;
+const WORK_PER_TASK: usize = 1 << 13;
+
+/// A box of positions, by I, J and K. The number of its points fits in a `usize`.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub(super) start: [isize; 3],
+    pub(super) len: [usize; 3],
+}
+
+impl Block {
+    pub(super) fn is_empty(&self) -> bool {
+        self.len.contains(&0)
+    }
+
+    pub(super) fn points(&self) -> usize {
+        match self.is_empty() {
+            true => 0,
+            false => self.len.iter().product(),
+        }
+    }
+
+    pub(super) fn range(&self, axis: usize) -> Range<isize> {
+        self.start[axis]..self.start[axis] + self.len[axis] as isize
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, position: [isize; 3]) -> bool {
+        let along = |axis: usize| position[axis].wrapping_sub(self.start[axis]) as usize;
+        along(0) < self.len[0] && along(1) < self.len[1] && along(2) < self.len[2]
+    }
+
+    pub(super) fn encloses(&self, other: &Self) -> bool {
+        (0..3).all(|axis| {
+            let (outer, inner) = (self.range(axis), other.range(axis));
+            outer.start <= inner.start && inner.end <= outer.end
+        })
+    }
+
+    /// The same box, but with `range` along `axis`.
+    pub(super) fn with(mut self, axis: usize, range: Range<isize>) -> Self {
+        (self.start[axis], self.len[axis]) = (range.start, range.len());
+        self
+    }
+
+    /// Every position, I fastest.
+    pub(super) fn positions(self) -> impl ExactSizeIterator<Item = [isize; 3]> {
+        let mut next = self.start;
+        (0..self.points()).map(move |_| {
+            let position = next;
+            self.advance(&mut next, 0, 1);
+            position
+        })
+    }
+
+    /// Calls `visit(start, len)` for runs along `inner` that hold each point once, in parallel if
+    /// that pays. The box is one point wide along the axes before `inner`, and visiting a point
+    /// costs as much as copying `cost` scalars.
+    pub(super) fn for_each_run(
+        self,
+        inner: usize,
+        cost: usize,
+        visit: impl Fn([isize; 3], usize) + Sync,
+    ) {
+        debug_assert!(self.len[..inner].iter().all(|&len| len == 1));
+        let row_end = self.range(inner).end;
+        share_out(self.points(), cost, &|points| {
+            let (mut position, mut left) = (self.position(points.start), points.len());
+            while left > 0 {
+                let len = left.min((row_end - position[inner]) as usize);
+                visit(position, len);
+                self.advance(&mut position, inner, len);
+                left -= len;
+            }
+        });
+    }
+
+    fn position(&self, mut index: usize) -> [isize; 3] {
+        [0, 1, 2].map(|axis| {
+            let along = index % self.len[axis];
+            index /= self.len[axis];
+            self.start[axis] + along as isize
+        })
+    }
+
+    /// Moves along `inner`, at most to the row's end, and from there to the next row's start.
+    #[inline]
+    fn advance(&self, position: &mut [isize; 3], inner: usize, steps: usize) {
+        position[inner] += steps as isize;
+        for axis in 0..2 {
+            if position[axis] == self.start[axis] + self.len[axis] as isize {
+                position[axis] = self.start[axis];
+                position[axis + 1] += 1;
+            }
+        }
+    }
+}
+
+/// Splits `0..count` into tasks, none empty. Not generic, so rayon is compiled once.
+fn share_out(count: usize, cost: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
+    if count.saturating_mul(cost) >= PARALLEL_FROM {
+        let step = WORK_PER_TASK.div_ceil(cost);
+        let starts = (0..count).into_par_iter().step_by(step);
+        starts.for_each(|start| task(start..count.min(start + step)));
+    } else if count > 0 {
+        task(0..count);
+    }
+}

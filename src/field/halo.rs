@@ -1,0 +1,114 @@
+//! Boundary fills on the host.
+
+use std::ops::Range;
+use std::slice;
+
+use stencil_core::scalar::{Ops, ScalarType};
+
+use crate::boundary::{Faces, Pattern, Rule};
+use crate::{Axes, Element, FieldRef};
+
+/// Reaching the ends of a row costs about as much as copying this many scalars.
+const ROW_COST: usize = 16;
+
+pub(crate) fn fill_halo<T: Element, A: Axes>(
+    field: &mut FieldRef<T, A>,
+    faces: Faces,
+    rule: Rule<T>,
+) {
+    let layout = *field.layout();
+    for &axis in A::INDICES {
+        let (stored, size) = (layout.stored().range(axis), layout.shape[axis] as isize);
+        let [low, high] = faces[axis];
+        let sides = [
+            if low { stored.start..0 } else { 0..0 },
+            if high { size..stored.end } else { 0..0 },
+        ];
+        if sides.iter().all(Range::is_empty) {
+            continue;
+        }
+        match rule {
+            Rule::Constant(value) => {
+                for side in sides {
+                    field.assign(layout.stored().with(axis, side), |_| value);
+                }
+            }
+            Rule::Copy(pattern) => continue_interior(field, axis, sides, pattern, None),
+            Rule::Signed(pattern, sign) => {
+                continue_interior(field, axis, sides, pattern, Some(sign));
+            }
+        }
+    }
+}
+
+/// Fills `sides`, which lie in the halo along `axis`, from the interior.
+fn continue_interior<T: Element, A: Axes>(
+    field: &mut FieldRef<T, A>,
+    axis: usize,
+    sides: [Range<isize>; 2],
+    pattern: Pattern,
+    sign: Option<T>,
+) {
+    let (field, inner) = (&*field, A::INDICES[0]);
+    let (stored, size) = (field.layout().stored(), field.layout().shape[axis] as isize);
+    assert!(size as usize >= pattern.points_needed());
+    for component in 0..T::COMPONENTS {
+        let sign = sign.map(|sign| sign.components()[component]);
+        let source = |position| {
+            let (source, is_reversed) = pattern.source(position, size);
+            (source, sign.filter(|_| is_reversed))
+        };
+        if axis == inner {
+            // Both ends of a row in one visit, since they share cache lines with the next row's.
+            let cost = ROW_COST + sides[0].len() + sides[1].len();
+            let row_starts = stored.with(axis, 0..1);
+            row_starts.for_each_run(inner, cost, |position, _| {
+                let row = field.address(position, component);
+                for side in &sides {
+                    for target in side.clone() {
+                        let (source, sign) = source(target);
+                        // SAFETY: both positions are stored in this row, which only this visit has.
+                        unsafe { *row.offset(target) = signed(*row.offset(source), sign) };
+                    }
+                }
+            });
+            continue;
+        }
+        for side in sides.clone() {
+            let slab = stored.with(axis, side);
+            slab.for_each_run(inner, 1, |mut position, len| {
+                let to = field.address(position, component);
+                let sign;
+                (position[axis], sign) = source(position[axis]);
+                let from = field.address(position, component);
+                // SAFETY: both runs are stored. `from` is in the interior along `axis`, which no
+                // visit writes; `to` is in the halo, and only this visit has it.
+                let (from, to) = unsafe {
+                    (
+                        slice::from_raw_parts(from, len),
+                        slice::from_raw_parts_mut(to, len),
+                    )
+                };
+                copy_run(from, to, sign);
+            });
+        }
+    }
+}
+
+fn copy_run<S: Ops>(from: &[S], to: &mut [S], sign: Option<S>) {
+    if sign.is_none() {
+        return to.copy_from_slice(from);
+    }
+    for (to, &from) in to.iter_mut().zip(from) {
+        *to = signed(from, sign);
+    }
+}
+
+#[inline]
+fn signed<S: Ops>(value: S, sign: Option<S>) -> S {
+    match sign {
+        None => value,
+        Some(sign) if S::TYPE == ScalarType::Bool => S::and(sign, value),
+        Some(sign) => S::times(sign, value),
+    }
+}
