@@ -1,14 +1,51 @@
-//! The math functions that give the same bits on every back end.
+//! Math functions that LLVM vectorises when they are inlined into a loop.
+//!
+//! They have no branch, loop, table look-up or call. Every step is an IEEE operation or integer
+//! arithmetic, and `mul_add` is explicit, so the bits are the same on every instruction set.
+//!
+//! Each family is written once, for a type `Real` whose bits are `Bits`, and compiled twice:
+//! [`single`] and [`double`] supply those types, the polynomials and the other constants.
+//!
+//! The polynomials are minimax fits, by the Remez algorithm in 200-bit arithmetic, weighted for
+//! the relative error of the function that they serve.
 
-pub use libm::{exp as exp_f64, expf as exp_f32, log as ln_f64, logf as ln_f32};
-pub use libm::{pow as powf_f64, powf as powf_f32};
+#![allow(clippy::duplicate_mod, reason = "one source serves both precisions")]
 
-/// `x` to the power `n`.
-pub fn powi_f64(x: f64, n: i32) -> f64 {
-    powf_f64(x, f64::from(n))
+/// A polynomial, constant term first. Estrin's scheme, as Horner's would be bound by latency.
+macro_rules! polynomial {
+    (@pair $x:ident [$($done:expr,)*] $a:expr, $b:expr, $($rest:expr,)*) => {
+        polynomial!(@pair $x [$($done,)* $x.mul_add($b, $a),] $($rest,)*)
+    };
+    (@pair $x:ident [$($done:expr,)*] $($odd:expr,)?) => {
+        polynomial!(square($x), [$($done,)* $($odd,)?])
+    };
+    ($x:expr, [$only:expr $(,)?]) => { $only };
+    ($x:expr, [$($coefficient:expr),+ $(,)?]) => {{
+        let x = $x;
+        polynomial!(@pair x [] $($coefficient,)+)
+    }};
 }
 
-/// `x` to the power `n`.
-pub fn powi_f32(x: f32, n: i32) -> f32 {
-    powi_f64(f64::from(x), n) as f32
+/// Defines a function for each list of coefficients.
+macro_rules! polynomials {
+    ($($(#[$doc:meta])* $name:ident($x:ident) = $coefficients:tt;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        fn $name($x: Real) -> Real {
+            polynomial!($x, $coefficients)
+        }
+    )*};
 }
+
+/// The listed elements of an array, or those `$count` further on: one stage of a barrel shifter.
+macro_rules! skip {
+    ($array:ident, $count:literal if $condition:expr, [$($index:literal)*]) => {
+        [$(select($condition, $array[$index + $count], $array[$index])),*]
+    };
+}
+
+pub mod double;
+pub mod single;
+
+pub use double::{exp as exp_f64, ln as ln_f64, powf as powf_f64, powi as powi_f64};
+pub use single::{exp as exp_f32, ln as ln_f32, powf as powf_f32, powi as powi_f32};

@@ -273,10 +273,17 @@ macro_rules! bitwise {
     };
 }
 
-/// Operations that are the standard library's method, or a function of `math`, of the same name.
+/// Operations that are the standard library's method of the same name.
 macro_rules! forward {
     ($to:ty: $($name:ident)*) => {
         define! { $($name(a: Self) -> Self = <$to>::$name(a);)* }
+    };
+}
+
+/// Operations that are the function of the same name in a module of `math`.
+macro_rules! from_math {
+    ($module:ident: $($name:ident)*) => {
+        define! { $($name(a: Self) -> Self = math::$module::$name(a);)* }
     };
 }
 
@@ -289,7 +296,7 @@ macro_rules! from_libm {
 }
 
 macro_rules! real {
-    ($ty:ident, $variant:ident, $bits:ty, $from:ident, $exp:ident, $ln:ident, $powf:ident, $powi:ident) => {
+    ($ty:ident, $variant:ident, $bits:ty, $from:ident, $math:ident) => {
         impl Ops for $ty {
             const TYPE: ScalarType = ScalarType::$variant;
 
@@ -305,6 +312,8 @@ macro_rules! real {
 
             comparisons!();
             forward!($ty: abs signum recip sqrt floor ceil trunc fract round round_ties_even);
+            from_math!($math: exp exp2 exp_m1 sinh cosh tanh ln ln_1p log2 log10 cbrt);
+            from_math!($math: sin cos tan asin acos atan asinh acosh atanh);
             define! {
                 from_word(word: u64) -> Self = Self::from_bits(word as $bits);
                 from_i64(value: i64) -> Self = value as Self;
@@ -324,35 +333,15 @@ macro_rules! real {
                 negate(a: Self) -> Self = -a;
                 copysign(a: Self, b: Self) -> Self = a.copysign(b);
                 mul_add(a: Self, b: Self, c: Self) -> Self = a.mul_add(b, c);
-                exp(a: Self) -> Self = math::$exp(a);
-                ln(a: Self) -> Self = math::$ln(a);
-                powf(a: Self, b: Self) -> Self = math::$powf(a, b);
-                powi(a: Self, b: i32) -> Self = math::$powi(a, b);
+                hypot(a: Self, b: Self) -> Self = math::$math::hypot(a, b);
+                atan2(a: Self, b: Self) -> Self = math::$math::atan2(a, b);
+                powf(a: Self, b: Self) -> Self = math::$math::powf(a, b);
+                powi(a: Self, b: i32) -> Self = math::$math::powi(a, b);
                 is_nan(a: Self) -> bool = a.is_nan();
                 is_finite(a: Self) -> bool = a.is_finite();
                 is_infinite(a: Self) -> bool = a.is_infinite();
             }
             from_libm! {
-                cbrt = cbrt(a);
-                hypot = hypot(a, b);
-                exp2 = exp2(a);
-                exp_m1 = expm1(a);
-                ln_1p = log1p(a);
-                log2 = log2(a);
-                log10 = log10(a);
-                sin = sin(a);
-                cos = cos(a);
-                tan = tan(a);
-                asin = asin(a);
-                acos = acos(a);
-                atan = atan(a);
-                atan2 = atan2(a, b);
-                sinh = sinh(a);
-                cosh = cosh(a);
-                tanh = tanh(a);
-                asinh = asinh(a);
-                acosh = acosh(a);
-                atanh = atanh(a);
                 erf = erf(a);
                 erfc = erfc(a);
                 gamma = tgamma(a);
@@ -361,8 +350,8 @@ macro_rules! real {
     };
 }
 
-real!(f32, F32, u32, from_f32, exp_f32, ln_f32, powf_f32, powi_f32);
-real!(f64, F64, u64, from_f64, exp_f64, ln_f64, powf_f64, powi_f64);
+real!(f32, F32, u32, from_f32, single);
+real!(f64, F64, u64, from_f64, double);
 
 /// `value as Self`, spelt so that LLVM vectorises it.
 macro_rules! saturate {
