@@ -13,7 +13,8 @@ trait Sealed {}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a scalar type that stencils compute with",
     label = "expected `f32`, `f64`, `i8`, `i16`, `i32`, `i64`, `u8` or `bool`",
-    note = "use `i32` or `i64` for counts and indices, and give a generic type the bound `Real`"
+    note = "use `i32` or `i64` for counts and indices, and give a generic type the bound `Real`",
+    note = "a field of vectors or matrices is not indexed: use `get` and `set`"
 )]
 #[expect(private_bounds, reason = "sealed")]
 pub trait Scalar: Ops + SealedScalar {}
@@ -38,7 +39,7 @@ scalars!(f32 f64 i8 i16 i32 i64 u8 bool);
 ///     u[[1]] - u[[0]]
 /// }
 ///
-/// assert_eq!(rise(&Field::from_fn([2], [0], |[k]| 0.5 * k as f32)), 0.5);
+/// assert_eq!(rise(&Field::<f32, K>::from_fn([2], [0], |[k]| 0.5 * k as f32)), 0.5);
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a floating-point type",

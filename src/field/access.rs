@@ -36,7 +36,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
 
     /// Sets every point to `value`, halo included.
     pub fn fill(&mut self, value: T) {
-        self.assign(self.layout().stored(), |_| value);
+        self.assign(self.layout().stored(), move |_| value);
     }
 
     /// The positions of the interior, the first axis fastest. The iterator does not borrow the
@@ -69,8 +69,8 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
     /// Sets the points of `block`, in any order.
     pub(super) fn assign(&mut self, block: Block, value: impl Fn([isize; 3]) -> T + Sync) {
         assert!(self.layout().stored().encloses(&block));
-        let (field, inner) = (&*self, A::INDICES[0]);
-        block.for_each_run(inner, T::COMPONENTS, |mut position, len| {
+        let field = &*self;
+        block.for_each_run::<A>(T::COMPONENTS, |mut position, len| {
             let run = field.address(position, 0);
             let component_stride = field.layout().component_stride as usize;
             for step in 0..len {
@@ -78,7 +78,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
                     // SAFETY: the run is stored and contiguous, and no other run has this point.
                     unsafe { *run.add(component * component_stride + step) = scalar };
                 }
-                position[inner] += 1;
+                position[A::INDICES[0]] += 1;
             }
         });
     }
@@ -87,7 +87,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
     pub(crate) fn copy_from(&mut self, source: &Self) {
         let (target, stored) = (&*self, self.layout().stored());
         assert!(source.layout().stored().encloses(&stored));
-        stored.for_each_run(A::INDICES[0], T::COMPONENTS, |position, len| {
+        stored.for_each_run::<A>(T::COMPONENTS, |position, len| {
             for component in 0..T::COMPONENTS {
                 let from = source.address(position, component);
                 // SAFETY: both fields store the run, and `&mut self` keeps them apart.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::Axes;
+
 /// Less work than this, in scalars copied, is done sooner than a thread wakes.
 const PARALLEL_FROM: usize = 1 << 15;
 const WORK_PER_TASK: usize = 1 << 13;
@@ -27,6 +29,7 @@ impl Block {
         }
     }
 
+    #[inline]
     pub(super) fn range(&self, axis: usize) -> Range<isize> {
         self.start[axis]..self.start[axis] + self.len[axis] as isize
     }
@@ -60,18 +63,19 @@ impl Block {
         })
     }
 
-    /// Calls `visit(start, len)` for runs along `inner` that hold each point once, in parallel if
-    /// that pays. The box is one point wide along the axes before `inner`, and visiting a point
-    /// costs as much as copying `cost` scalars.
-    pub(super) fn for_each_run(
+    /// Calls `visit(start, len)` for runs along the first axis of `A` that hold each point once,
+    /// in parallel if that pays. The box is one point wide along the axes that `A` lacks, and
+    /// visiting a point costs as much as copying `cost` scalars.
+    pub(super) fn for_each_run<A: Axes>(
         self,
-        inner: usize,
         cost: usize,
         visit: impl Fn([isize; 3], usize) + Sync,
     ) {
-        debug_assert!(self.len[..inner].iter().all(|&len| len == 1));
-        let row_end = self.range(inner).end;
         share_out(self.points(), cost, &|points| {
+            // A constant inside the task, so that the position stays in registers.
+            let inner = const { A::INDICES[0] };
+            debug_assert!(self.len[..inner].iter().all(|&len| len == 1));
+            let row_end = self.range(inner).end;
             let (mut position, mut left) = (self.position(points.start), points.len());
             while left > 0 {
                 let len = left.min((row_end - position[inner]) as usize);

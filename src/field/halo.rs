@@ -30,7 +30,7 @@ pub(crate) fn fill_halo<T: Element, A: Axes>(
         match rule {
             Rule::Constant(value) => {
                 for side in sides {
-                    field.assign(layout.stored().with(axis, side), |_| value);
+                    field.assign(layout.stored().with(axis, side), move |_| value);
                 }
             }
             Rule::Copy(pattern) => continue_interior(field, axis, sides, pattern, None),
@@ -49,7 +49,7 @@ fn continue_interior<T: Element, A: Axes>(
     pattern: Pattern,
     sign: Option<T>,
 ) {
-    let (field, inner) = (&*field, A::INDICES[0]);
+    let field = &*field;
     let (stored, size) = (field.layout().stored(), field.layout().shape[axis] as isize);
     assert!(size as usize >= pattern.points_needed());
     for component in 0..T::COMPONENTS {
@@ -58,11 +58,11 @@ fn continue_interior<T: Element, A: Axes>(
             let (source, is_reversed) = pattern.source(position, size);
             (source, sign.filter(|_| is_reversed))
         };
-        if axis == inner {
+        if axis == A::INDICES[0] {
             // Both ends of a row in one visit, since they share cache lines with the next row's.
             let cost = ROW_COST + sides[0].len() + sides[1].len();
             let row_starts = stored.with(axis, 0..1);
-            row_starts.for_each_run(inner, cost, |position, _| {
+            row_starts.for_each_run::<A>(cost, |position, _| {
                 let row = field.address(position, component);
                 for side in &sides {
                     for target in side.clone() {
@@ -76,7 +76,7 @@ fn continue_interior<T: Element, A: Axes>(
         }
         for side in sides.clone() {
             let slab = stored.with(axis, side);
-            slab.for_each_run(inner, 1, |mut position, len| {
+            slab.for_each_run::<A>(1, |mut position, len| {
                 let to = field.address(position, component);
                 let sign;
                 (position[axis], sign) = source(position[axis]);

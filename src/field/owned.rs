@@ -31,7 +31,8 @@ pub struct Field<T, A = IJK, S: Space = Host> {
 }
 
 // Constructors exist for `Host` alone: a second `zeros` would make `Field::zeros` ambiguous.
-impl<T: Element, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
+// Each has its own bound on `T`, since only there does rustc show the message of `Element`.
+impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
     /// A field of zeros, or of `false`. `shape` and `halo` have one `usize` for each axis.
     ///
     /// A large field takes physical memory only as it is written.
@@ -41,7 +42,10 @@ impl<T: Element, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A
     /// or if there is no memory for the field.
     #[must_use]
     #[track_caller]
-    pub fn zeros(shape: D, halo: D) -> Self {
+    pub fn zeros(shape: D, halo: D) -> Self
+    where
+        T: Element,
+    {
         match Self::allocate(shape, halo) {
             Ok(field) => field,
             Err(error) => panic!("{error}"),
@@ -56,10 +60,13 @@ impl<T: Element, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A
     /// As [`zeros`](Self::zeros) does, and if `f` does.
     #[must_use]
     #[track_caller]
-    pub fn from_fn(shape: D, halo: D, f: impl Fn(A::Position) -> T + Sync) -> Self {
+    pub fn from_fn(shape: D, halo: D, f: impl Fn(A::Position) -> T + Sync) -> Self
+    where
+        T: Element,
+    {
         let mut field = Self::zeros(shape, halo);
         let stored = field.layout().stored();
-        field.assign(stored, |position| f(narrow::<A, _, _>(position)));
+        field.assign(stored, move |position| f(narrow::<A, _, _>(position)));
         field
     }
 
@@ -76,7 +83,10 @@ impl<T: Element, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A
     ///
     /// # Errors
     /// If there is not one value for each interior point, and where [`zeros`](Self::zeros) panics.
-    pub fn from_slice(values: &[T], shape: D, halo: D) -> Result<Self, Error> {
+    pub fn from_slice(values: &[T], shape: D, halo: D) -> Result<Self, Error>
+    where
+        T: Element,
+    {
         let mut field = Self::allocate(shape, halo)?;
         let interior = field.layout().interior();
         if values.len() != interior.points() {
@@ -93,7 +103,10 @@ impl<T: Element, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A
         Ok(field)
     }
 
-    fn allocate(shape: D, halo: D) -> Result<Self, Error> {
+    fn allocate(shape: D, halo: D) -> Result<Self, Error>
+    where
+        T: Element,
+    {
         let placement = Placement::new::<T, A>(shape, halo, Packing::Padded).map_err(refusal)?;
         let bytes = placement.len * size_of::<T::Scalar>();
         let memory = Memory::try_zeroed(bytes).ok_or_else(|| {

@@ -74,7 +74,7 @@ impl<T, A, S: Space> Header<T, A, S> {
 ///     u.iter().sum()
 /// }
 ///
-/// assert_eq!(total(&Field::from_fn([3], [0], |[k]| k as f64)), 3.0);
+/// assert_eq!(total(&Field::<f64, K>::from_fn([3], [0], |[k]| k as f64)), 3.0);
 /// assert_eq!(total(&View::new(&[9.0, 1.0, 2.0, 9.0], [2], [1]).unwrap()), 3.0);
 /// ```
 ///
