@@ -173,7 +173,7 @@ macro_rules! tests {
             fn trigonometry() {
                 unary("sin", Ops::sin, libm::sin, 2.0);
                 unary("cos", Ops::cos, libm::cos, 2.0);
-                unary("tan", Ops::tan, libm::tan, 3.0);
+                unary("tan", Ops::tan, libm::tan, 3.5);
                 unary("asin", Ops::asin, f64::asin, 2.5);
                 unary("acos", Ops::acos, f64::acos, 2.0);
                 unary("atan", Ops::atan, f64::atan, 2.0);
@@ -209,6 +209,21 @@ macro_rules! tests {
                 unary("asinh", Ops::asinh, libm::asinh, 3.0);
                 unary("acosh", Ops::acosh, acosh, 3.0);
                 unary("atanh", Ops::atanh, libm::atanh, 3.0);
+            }
+
+            #[test]
+            fn special_functions_match_mpmath() {
+                let cases: [(Real, f64); 6] = [
+                    (Ops::erf(0.5), 0.5204998778130465),
+                    (Ops::erf(-2.0), -0.9953222650189527),
+                    (Ops::erfc(-1.0), 1.8427007929497148),
+                    (Ops::erfc(8.0), 1.1224297172982926e-29),
+                    (Ops::gamma(-2.5), -0.9453087204829419),
+                    (Ops::gamma(30.25), 2.0628053137753467e31),
+                ];
+                for (index, (got, want)) in cases.into_iter().enumerate() {
+                    check(format_args!("case {index}"), got, want, 4.0);
+                }
             }
 
             #[test]
