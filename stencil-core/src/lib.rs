@@ -6,3 +6,10 @@ pub mod ids;
 pub mod math;
 pub mod scalar;
 pub mod table;
+
+#[cfg(feature = "compiler")]
+pub mod errors;
+#[cfg(feature = "compiler")]
+pub mod limits;
+#[cfg(feature = "compiler")]
+pub mod oir;
