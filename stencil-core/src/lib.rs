@@ -10,6 +10,8 @@ pub mod table;
 #[cfg(feature = "compiler")]
 pub mod errors;
 #[cfg(feature = "compiler")]
+pub mod interpret;
+#[cfg(feature = "compiler")]
 pub mod limits;
 #[cfg(feature = "compiler")]
 pub mod oir;
