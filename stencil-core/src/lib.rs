@@ -8,6 +8,8 @@ pub mod scalar;
 pub mod table;
 
 #[cfg(feature = "compiler")]
+pub mod analysis;
+#[cfg(feature = "compiler")]
 pub mod errors;
 #[cfg(feature = "compiler")]
 pub mod interpret;

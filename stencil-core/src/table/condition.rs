@@ -75,6 +75,13 @@ impl Conds {
         &self.formulas
     }
 
+    pub fn switches(&self) -> impl Iterator<Item = Switch> {
+        self.formulas.values().filter_map(|cond| match *cond {
+            Cond::Switch(switch) => Some(switch),
+            _ => None,
+        })
+    }
+
     pub fn add(&mut self, cond: Cond) -> CondId {
         *self.ids.entry(cond).or_insert_with(|| {
             let is_static = match cond {
