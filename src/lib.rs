@@ -5,14 +5,25 @@ pub mod boundary;
 mod element;
 mod error;
 mod field;
+#[cfg(any(feature = "netcdf", feature = "npy"))]
+mod files;
+#[cfg(doctest)]
+mod manual;
 mod space;
 
 pub use axes::{Axes, Axis, I, IJ, IJK, IK, J, JK, K, Shape};
 pub use element::{Element, Real, Scalar};
 pub use error::Error;
+pub use field::Comparison;
+#[cfg(any(feature = "ndarray", feature = "npy"))]
+pub use field::Indexing;
 #[doc(hidden)]
 pub use field::RawField;
 pub use field::{Field, FieldRef, View, ViewMut};
+#[cfg(feature = "netcdf")]
+pub use files::netcdf;
+#[cfg(feature = "npy")]
+pub use files::npy;
 pub use space::{Host, Space};
 
 /// The names that stencils and their callers use: `use stencil::prelude::*;`.

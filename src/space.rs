@@ -63,6 +63,33 @@ pub(crate) trait Backend: Sized {
     where
         Self: Space;
 
+    /// A copy in this space, halo included. The source may be a view with gaps.
+    fn upload<T: Element, A: Axes>(field: &FieldRef<T, A>) -> Result<Field<T, A, Self>, Error>
+    where
+        Self: Space;
+
+    /// A copy on the host, halo included. The source may be a view with gaps.
+    fn download<T: Element, A: Axes>(field: &FieldRef<T, A, Self>) -> Result<Field<T, A>, Error>
+    where
+        Self: Space;
+
+    /// The positions are stored.
+    fn read_points<T: Element, A: Axes>(
+        field: &FieldRef<T, A, Self>,
+        positions: &[A::Position],
+    ) -> Result<Vec<T>, Error>
+    where
+        Self: Space;
+
+    /// The positions are stored and distinct, and there is one value for each.
+    fn write_points<T: Element, A: Axes>(
+        field: &mut FieldRef<T, A, Self>,
+        positions: &[A::Position],
+        values: &[T],
+    ) -> Result<(), Error>
+    where
+        Self: Space;
+
     /// The same field, if its points can be read directly.
     fn as_host<T, A>(field: &FieldRef<T, A, Self>) -> Option<&FieldRef<T, A, Host>>
     where
@@ -83,9 +110,7 @@ impl Backend for Host {
     }
 
     fn to_field<T: Element, A: Axes>(field: &FieldRef<T, A>) -> Field<T, A> {
-        let mut copy = field.zeros_like();
-        copy.copy_from(field);
-        copy
+        Field::copy_of(field).unwrap_or_else(|error| panic!("{error}"))
     }
 
     fn fill_halo<T: Element, A: Axes>(
@@ -94,6 +119,32 @@ impl Backend for Host {
         rule: Rule<T>,
     ) -> Result<(), Error> {
         field::fill_halo(field, faces, rule);
+        Ok(())
+    }
+
+    fn upload<T: Element, A: Axes>(field: &FieldRef<T, A>) -> Result<Field<T, A>, Error> {
+        Field::copy_of(field)
+    }
+
+    fn download<T: Element, A: Axes>(field: &FieldRef<T, A>) -> Result<Field<T, A>, Error> {
+        Field::copy_of(field)
+    }
+
+    fn read_points<T: Element, A: Axes>(
+        field: &FieldRef<T, A>,
+        positions: &[A::Position],
+    ) -> Result<Vec<T>, Error> {
+        Ok(positions.iter().map(|&at| field.get(at)).collect())
+    }
+
+    fn write_points<T: Element, A: Axes>(
+        field: &mut FieldRef<T, A>,
+        positions: &[A::Position],
+        values: &[T],
+    ) -> Result<(), Error> {
+        for (&position, &value) in positions.iter().zip(values) {
+            field.set(position, value);
+        }
         Ok(())
     }
 

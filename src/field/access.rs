@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::block::Block;
 use crate::axes::{NAMES, narrow, widen};
-use crate::{Axes, Element, FieldRef, Scalar};
+use crate::{Axes, Element, Error, FieldRef, Scalar, Space};
 
 impl<T: Element, A: Axes> FieldRef<T, A> {
     /// The value at a position in the interior or the halo.
@@ -83,26 +83,37 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
         });
     }
 
-    /// Copies every point of a field with the same shape and halo.
-    pub(crate) fn copy_from(&mut self, source: &Self) {
-        let (target, stored) = (&*self, self.layout().stored());
-        assert!(source.layout().stored().encloses(&stored));
-        stored.for_each_run::<A>(T::COMPONENTS, |position, len| {
+    /// Copies the interior of a field with the same shape, and as much of the halo as both have.
+    ///
+    /// # Errors
+    /// If the shapes differ.
+    pub fn copy_from(&mut self, source: &Self) -> Result<(), Error> {
+        self.require_shape_of(source, "copy_from")?;
+        self.copy_shared_points(source);
+        Ok(())
+    }
+
+    pub(super) fn require_shape_of(&self, other: &Self, call: &str) -> Result<(), Error> {
+        let (ours, theirs) = (self.shape(), other.shape());
+        match ours == theirs {
+            true => Ok(()),
+            false => Err(Error::refusal(format!(
+                "{call}: the shapes {ours:?} and {theirs:?} differ"
+            ))),
+        }
+    }
+
+    /// Copies the positions that both fields store.
+    pub(super) fn copy_shared_points(&mut self, source: &Self) {
+        let target = &*self;
+        let shared = self.layout().stored().intersect(&source.layout().stored());
+        shared.for_each_run::<A>(T::COMPONENTS, |position, len| {
             for component in 0..T::COMPONENTS {
                 let from = source.address(position, component);
                 // SAFETY: both fields store the run, and `&mut self` keeps them apart.
                 unsafe { ptr::copy_nonoverlapping(from, target.address(position, component), len) };
             }
         });
-    }
-
-    /// Valid if the position is stored and the component exists.
-    #[inline]
-    pub(super) fn address(&self, position: [isize; 3], component: usize) -> *mut T::Scalar {
-        let layout = self.layout();
-        let offset = layout.offset(position) + component as isize * layout.component_stride;
-        let origin = self.raw().origin.cast::<T::Scalar>();
-        origin.wrapping_offset(offset)
     }
 
     #[inline]
@@ -116,14 +127,29 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
     }
 }
 
+impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
+    /// Valid in the field's space if the position is stored and the component exists.
+    #[inline]
+    pub(super) fn address(&self, position: [isize; 3], component: usize) -> *mut T::Scalar {
+        let layout = self.layout();
+        let offset = layout.offset(position) + component as isize * layout.component_stride;
+        let origin = self.raw().origin.cast::<T::Scalar>();
+        origin.wrapping_offset(offset)
+    }
+}
+
 #[cold]
 #[inline(never)]
 #[track_caller]
 fn out_of_range(axes: &[usize], position: [isize; 3], stored: Block) -> ! {
+    panic!("{}", outside(axes, position, stored))
+}
+
+pub(super) fn outside(axes: &[usize], position: [isize; 3], stored: Block) -> String {
     let position: Vec<_> = axes.iter().map(|&axis| position[axis]).collect();
     let bounds = |&axis: &usize| format!("{} in {:?}", NAMES[axis], stored.range(axis));
     let bounds = axes.iter().map(bounds).collect::<Vec<_>>().join(", ");
-    panic!("position {position:?} is outside the field, which with its halo has {bounds}")
+    format!("position {position:?} is outside the field, which with its halo has {bounds}")
 }
 
 impl<T: Scalar, A: Axes> Index<A::Position> for FieldRef<T, A> {

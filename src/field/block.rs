@@ -47,6 +47,13 @@ impl Block {
         })
     }
 
+    pub(super) fn intersect(&self, other: &Self) -> Self {
+        (0..3).fold(*self, |block, axis| {
+            let (ours, theirs) = (self.range(axis), other.range(axis));
+            block.with(axis, ours.start.max(theirs.start)..ours.end.min(theirs.end))
+        })
+    }
+
     /// The same box, but with `range` along `axis`.
     pub(super) fn with(mut self, axis: usize, range: Range<isize>) -> Self {
         (self.start[axis], self.len[axis]) = (range.start, range.len());

@@ -4,15 +4,25 @@
 //! makes a header vouches for its memory; all other unsafe code relies on that.
 
 mod access;
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod block;
+mod compare;
 mod halo;
+#[cfg(any(feature = "ndarray", feature = "npy"))]
+mod indexing;
 mod layout;
 mod memory;
 mod owned;
+mod parts;
 mod reference;
+mod transfer;
 mod view;
 
+pub use compare::Comparison;
 pub(crate) use halo::fill_halo;
+#[cfg(any(feature = "ndarray", feature = "npy"))]
+pub use indexing::Indexing;
 pub(crate) use layout::Layout;
 pub(crate) use memory::Memory;
 pub use owned::Field;

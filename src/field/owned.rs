@@ -103,7 +103,33 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
         Ok(field)
     }
 
-    fn allocate(shape: D, halo: D) -> Result<Self, Error>
+    /// A field with the interior `value(position)` and a halo of zeros.
+    #[cfg(any(feature = "ndarray", feature = "netcdf", feature = "npy"))]
+    pub(crate) fn from_interior(
+        shape: D,
+        halo: D,
+        value: impl Fn(A::Position) -> T + Sync,
+    ) -> Result<Self, Error>
+    where
+        T: Element,
+    {
+        let mut field = Self::allocate(shape, halo)?;
+        let interior = field.layout().interior();
+        field.assign(interior, |position| value(narrow::<A, _, _>(position)));
+        Ok(field)
+    }
+
+    /// As [`FieldRef::to_field`], but with an error where that panics.
+    pub(crate) fn copy_of(source: &FieldRef<T, A>) -> Result<Self, Error>
+    where
+        T: Element,
+    {
+        let mut copy = Self::allocate(source.shape(), source.halo())?;
+        copy.copy_shared_points(source);
+        Ok(copy)
+    }
+
+    pub(super) fn allocate(shape: D, halo: D) -> Result<Self, Error>
     where
         T: Element,
     {

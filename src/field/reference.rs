@@ -47,6 +47,14 @@ impl<T: Element, A: Axes> Header<T, A, Host> {
 }
 
 impl<T, A, S: Space> Header<T, A, S> {
+    /// # Safety
+    /// `raw` describes valid scalars of `T` over `A`, in the space `S`. While the header is lent,
+    /// the promises of [`Header::new`] hold for them.
+    pub(super) unsafe fn from_raw(raw: RawField) -> Self {
+        let types = PhantomData;
+        Self { raw, types }
+    }
+
     #[inline]
     pub(super) fn lend(&self) -> &FieldRef<T, A, S> {
         let wide = ptr::slice_from_raw_parts(ptr::from_ref(self).cast::<()>(), 0);

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::layout::{Packing, Placement};
-use super::reference::Header;
+use super::reference::{Header, RawField};
 use crate::{Axes, Element, Error, FieldRef, Host, IJK, Shape, Space};
 
 /// A slice, read as a field without a copy.
@@ -95,6 +95,28 @@ impl<'a, T: Element, A: Axes<Shape = D>, D: Shape<A>> ViewMut<'a, T, A> {
             header: unsafe { Header::new(values.as_mut_ptr(), placement) },
             borrow: PhantomData,
         })
+    }
+}
+
+impl<T, A, S: Space> View<'_, T, A, S> {
+    /// # Safety
+    /// `raw` describes valid scalars of `T` over `A` in `S`, borrowed for the view's lifetime.
+    pub(super) unsafe fn from_raw(raw: RawField) -> Self {
+        // SAFETY: the caller's promise, and a `View` never lends its header mutably.
+        let header = unsafe { Header::from_raw(raw) };
+        let borrow = PhantomData;
+        Self { header, borrow }
+    }
+}
+
+impl<T, A, S: Space> ViewMut<'_, T, A, S> {
+    /// # Safety
+    /// As for [`View::from_raw`], and the borrow is mutable.
+    pub(super) unsafe fn from_raw(raw: RawField) -> Self {
+        // SAFETY: the caller's promise.
+        let header = unsafe { Header::from_raw(raw) };
+        let borrow = PhantomData;
+        Self { header, borrow }
     }
 }
 

@@ -1,0 +1,131 @@
+//! Moving values between the host and any space: whole fields, or lists of points.
+
+use std::collections::HashMap;
+
+use stencil_core::scalar::{Ops, ScalarType};
+
+use super::access::outside;
+use crate::axes::widen;
+use crate::{Axes, Element, Error, Field, FieldRef, Space};
+
+impl<T: Element, A: Axes> FieldRef<T, A> {
+    /// A copy in the space `S`, halo included, for code that serves every space.
+    ///
+    /// ```
+    /// use stencil::prelude::*;
+    ///
+    /// fn wrapped<S: Space>(initial: &Field<f64, I>) -> Result<Field<f64, I>, stencil::Error> {
+    ///     let mut u = initial.to_space::<S>()?;
+    ///     boundary::periodic(&mut u, I)?;
+    ///     u.to_host()
+    /// }
+    ///
+    /// let initial = Field::<f64, I>::from_slice(&[1.0, 2.0], [2], [1])?;
+    /// assert_eq!(wrapped::<Host>(&initial)?[[-1]], 2.0);
+    /// # Ok::<(), stencil::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the space cannot be reached or has no memory for the field.
+    pub fn to_space<S: Space>(&self) -> Result<Field<T, A, S>, Error> {
+        S::upload(self)
+    }
+}
+
+impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
+    /// A copy on the host, halo included.
+    ///
+    /// # Errors
+    /// If the field's space fails, or the host has no memory for the copy.
+    pub fn to_host(&self) -> Result<Field<T, A>, Error> {
+        S::download(self)
+    }
+
+    /// The values at a list of positions: receivers, probes or stations.
+    ///
+    /// ```
+    /// use stencil::prelude::*;
+    ///
+    /// let mut pressure = Field::<f32>::zeros([8, 8, 8], [0; 3]);
+    /// pressure.scatter_add(&[[4, 4, 4], [4, 4, 4]], &[1.0, 0.5])?;
+    /// assert_eq!(pressure.gather(&[[4, 4, 4], [0, 4, 4]])?, [1.5, 0.0]);
+    /// # Ok::<(), stencil::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a position is outside the interior and the halo.
+    pub fn gather(&self, positions: &[A::Position]) -> Result<Vec<T>, Error> {
+        self.require_stored(positions, "gather")?;
+        S::read_points(self, positions)
+    }
+
+    /// Sets the values at a list of positions. Of a repeated position, the last value stays.
+    ///
+    /// # Errors
+    /// If a position is outside the interior and the halo, or the lists differ in length. Nothing
+    /// is written then.
+    pub fn scatter(&mut self, positions: &[A::Position], values: &[T]) -> Result<(), Error> {
+        self.update(positions, values, "scatter", |_, new| new)
+    }
+
+    /// Adds values at a list of positions, in the list's order: sources. A position may repeat.
+    /// Integers wrap, and the sum of two `bool`s is their `|`.
+    ///
+    /// # Errors
+    /// As for [`scatter`](Self::scatter).
+    pub fn scatter_add(&mut self, positions: &[A::Position], values: &[T]) -> Result<(), Error> {
+        self.update(positions, values, "scatter_add", |old, new| {
+            T::from_components(|index| sum(old.components()[index], new.components()[index]))
+        })
+    }
+
+    /// The arithmetic is the host's in every space, so the bits are the same.
+    fn update(
+        &mut self,
+        positions: &[A::Position],
+        values: &[T],
+        call: &str,
+        combine: impl Fn(T, T) -> T,
+    ) -> Result<(), Error> {
+        if positions.len() != values.len() {
+            return Err(Error::refusal(format!(
+                "{call}: there are {} positions but {} values",
+                positions.len(),
+                values.len()
+            )));
+        }
+        self.require_stored(positions, call)?;
+        let (mut distinct, mut slot_of) = (Vec::new(), HashMap::new());
+        for position in positions {
+            slot_of.entry(position.as_ref()).or_insert_with(|| {
+                distinct.push(*position);
+                distinct.len() - 1
+            });
+        }
+        let mut updated = S::read_points(self, &distinct)?;
+        for (position, &value) in positions.iter().zip(values) {
+            let slot = &mut updated[slot_of[position.as_ref()]];
+            *slot = combine(*slot, value);
+        }
+        S::write_points(self, &distinct, &updated)
+    }
+
+    fn require_stored(&self, positions: &[A::Position], call: &str) -> Result<(), Error> {
+        let stored = self.layout().stored();
+        let mut widened = positions.iter().map(|at| widen::<A, _>(at.as_ref(), 0));
+        match widened.find(|&position| !stored.contains(position)) {
+            None => Ok(()),
+            Some(position) => {
+                let cause = outside(A::INDICES, position, stored);
+                Err(Error::refusal(format!("{call}: {cause}")))
+            }
+        }
+    }
+}
+
+fn sum<S: Ops>(a: S, b: S) -> S {
+    match S::TYPE {
+        ScalarType::Bool => S::or(a, b),
+        _ => S::plus(a, b),
+    }
+}
