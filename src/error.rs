@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use stencil_core::table::{Footprint, Site};
+
 /// Why a call failed.
 ///
 /// A *refusal* comes before anything is written: shapes disagree, say, or a halo is too small. A
@@ -31,9 +33,13 @@ impl Error {
         }))
     }
 
+    /// `at` is in the fields' positions, and `message` is that of an assertion.
     #[cold]
-    #[allow(dead_code)]
-    pub(crate) fn fault(message: String) -> Self {
+    pub(crate) fn fault(footprint: &Footprint, site: &Site, at: [i64; 3], message: Option<String>) -> Self {
+        let point: Vec<_> = footprint.axes.iter().map(|axis| format!("{axis} = {}", at[axis])).collect();
+        let (name, problem, point) = (&footprint.name, &site.problem, point.join(", "));
+        let message = message.map(|text| format!(": {text}")).unwrap_or_default();
+        let message = format!("{name}: {problem} at {point}, in `{}`{message}", site.statement);
         Self(Box::new(Details {
             message,
             is_fault: true,

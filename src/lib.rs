@@ -9,6 +9,8 @@ mod field;
 mod files;
 #[cfg(doctest)]
 mod manual;
+#[allow(missing_docs, reason = "hidden from users")]
+mod run;
 mod space;
 
 pub use axes::{Axes, Axis, I, IJ, IJK, IK, J, JK, K, Shape};
@@ -31,4 +33,13 @@ pub mod prelude {
     pub use crate::boundary;
     pub use crate::{Axis, I, IJ, IJK, IK, J, JK, K};
     pub use crate::{Error, Field, FieldRef, Host, Real, Space, View, ViewMut};
+}
+
+/// What generated code and the project's own tests need. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use stencil_core::scalar::{Ops, Value};
+
+    pub use crate::run::{Arguments, Compiled, RawTable, RunStage, Tuning};
+    pub use crate::run::{call, kernel, raw, run_with};
 }

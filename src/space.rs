@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use crate::boundary::{Faces, Rule};
 use crate::field::{self, Memory};
+use crate::run;
 use crate::{Axes, Element, Error, Field, FieldRef};
 
 /// Where a field's values are kept. This trait is sealed.
@@ -45,6 +46,10 @@ pub trait Space: Copy + Debug + 'static + Backend {}
 pub(crate) trait Backend: Sized {
     /// Keeps an owned field's values alive.
     type Storage: Send + Sync;
+
+    /// # Safety
+    /// As for [`run::call`].
+    unsafe fn call(compiled: run::Compiled, arguments: run::Arguments<'_>) -> Result<(), Error>;
 
     fn zeros_like<T: Element, A: Axes>(field: &FieldRef<T, A, Self>) -> Field<T, A, Self>
     where
@@ -104,6 +109,12 @@ impl Space for Host {}
 
 impl Backend for Host {
     type Storage = Memory;
+
+    #[inline]
+    unsafe fn call(compiled: run::Compiled, arguments: run::Arguments<'_>) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { run::call_on_host(compiled, arguments) }
+    }
 
     fn zeros_like<T: Element, A: Axes>(field: &FieldRef<T, A>) -> Field<T, A> {
         Field::zeros(field.shape(), field.halo())

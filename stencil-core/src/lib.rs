@@ -17,3 +17,18 @@ pub mod interpret;
 pub mod limits;
 #[cfg(feature = "compiler")]
 pub mod oir;
+
+#[cfg(feature = "compiler")]
+mod compile;
+#[cfg(feature = "compiler")]
+pub mod decisions;
+#[cfg(feature = "compiler")]
+pub mod schedule;
+#[cfg(feature = "compiler")]
+pub mod transform;
+#[cfg(feature = "compiler")]
+pub use compile::{Compiled, Options, compile};
+#[cfg(feature = "compiler")]
+mod cpu;
+#[cfg(feature = "compiler")]
+mod explain;

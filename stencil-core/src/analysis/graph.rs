@@ -11,7 +11,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::Levels;
+use super::{Levels, Nesting};
 use crate::geometry::{Axes, Axis};
 use crate::ids::{BufferId, IdVec};
 use crate::oir::{Statement, Stencil};
@@ -66,6 +66,8 @@ impl Dependence {
 #[derive(Clone, Copy)]
 struct Touch {
     statement: usize,
+    /// The first statement of the sweep around it.
+    sweep: Option<usize>,
     access: Access,
     levels: Levels,
     writes: bool,
@@ -85,9 +87,10 @@ impl Graph {
             readers: stencil.buffers.map(|_| Vec::new()),
         };
         let mut open = stencil.buffers.map(|_| Vec::<Touch>::new());
-        for (number, statement) in stencil.statements().into_iter().enumerate() {
-            graph.edges.add_node(());
-            for touch in touches(stencil, statement, number) {
+        let nestings = Nesting::of_statements(&stencil.body);
+        for (statement, nesting) in stencil.statements().into_iter().zip(&nestings) {
+            let number = graph.edges.add_node(()).index();
+            for touch in touches(stencil, statement, nesting) {
                 let buffer = touch.access.buffer;
                 graph.connect(&open[buffer], &touch, stencil.buffers[buffer].axes);
                 if touch.writes {
@@ -155,16 +158,19 @@ impl Graph {
 impl Touch {
     /// Whether, of this write and an earlier touch, later statements need only be tied to this.
     fn stands_in_for(&self, earlier: &Self) -> bool {
-        let is_centred = |touch: &Self| touch.access.moves_along().is_empty();
-        is_centred(self)
-            && (is_centred(earlier) || !earlier.writes)
+        let moves = earlier.access.moves_along();
+        // Within a sweep the levels interleave, so a path through this write proves no distance.
+        let path_holds = self.sweep.is_none() || self.sweep == earlier.sweep && !moves.has(Axis::K);
+        self.access.moves_along().is_empty()
+            && (moves.is_empty() || !earlier.writes)
+            && path_holds
             && earlier.statement != self.statement
             && self.levels.contains(earlier.levels)
     }
 }
 
 /// The distinct reads of a statement, and then its write.
-fn touches(stencil: &Stencil, statement: &Statement, number: usize) -> Vec<Touch> {
+fn touches(stencil: &Stencil, statement: &Statement, nesting: &Nesting) -> Vec<Touch> {
     let section = Levels::of(&stencil.conds, statement.mask);
     let touch = |access: Access, writes| {
         let levels = match access.shift[Axis::K] {
@@ -173,7 +179,7 @@ fn touches(stencil: &Stencil, statement: &Statement, number: usize) -> Vec<Touch
             }
             _ => Levels::ALL,
         };
-        Touch { statement: number, access, levels, writes }
+        Touch { statement: nesting.number, sweep: nesting.sweep(), access, levels, writes }
     };
     let mut seen = HashSet::new();
     let reads = stencil.reads(statement).into_iter().map(|place| place.access());

@@ -36,6 +36,11 @@ impl Value {
         T::from_word(self.bits)
     }
 
+    /// The bits, as [`Ops::from_word`] takes them.
+    pub fn word(self) -> u64 {
+        self.bits
+    }
+
     /// Converts as `as` does.
     pub fn cast(self, to: ScalarType) -> Self {
         with_scalar_type!(self.ty, From => with_scalar_type!(to, To => {

@@ -98,6 +98,16 @@ impl<Statement> Node<Statement> {
         all
     }
 
+    /// Every run-time loop of `nodes`.
+    pub fn repeats(nodes: &[Self]) -> Vec<Repeat> {
+        let within = nodes.iter().flat_map(|node| match node {
+            Self::Statement(_) => Vec::new(),
+            Self::Sweep(_, body) => Self::repeats(body),
+            Self::Repeat(repeat, body) => [vec![*repeat], Self::repeats(body)].concat(),
+        });
+        within.collect()
+    }
+
     /// Replaces each statement by any number of others, in order, and drops empty loops.
     pub fn flat_map<Other, Others: IntoIterator<Item = Other>>(
         nodes: &[Self],

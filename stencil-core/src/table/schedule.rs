@@ -59,6 +59,12 @@ pub struct Stage {
     pub cost: u32,
 }
 
+impl Stage {
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.reads.iter().chain(&self.writes)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Phase {
     /// The axes along which the phase can be cut into independent tiles.

@@ -1,0 +1,143 @@
+//! What a stencil's function calls.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use stencil_core::ids::{Id, StageId};
+use stencil_core::scalar::{Ops, ScalarType, Value};
+use stencil_core::table::Table;
+
+use super::execute::execute;
+use super::isa::{Isa, Kernel};
+use super::kernel::Call;
+use super::plan::{Piece, Plan};
+use super::tuning::Tuning;
+use crate::{Error, FieldRef, RawField, Space};
+
+/// The geometries that a stencil remembers: enough for the levels of a multigrid and their edges.
+const MOST_PLANS: usize = 64;
+
+/// What all instantiations of a stencil share.
+pub struct Shared {
+    bytes: &'static [u8],
+    table: OnceLock<Table>,
+    /// The most recently used comes first.
+    plans: Mutex<Vec<Arc<Plan>>>,
+}
+
+impl Shared {
+    pub const fn new(bytes: &'static [u8]) -> Self {
+        Self { bytes, table: OnceLock::new(), plans: Mutex::new(Vec::new()) }
+    }
+}
+
+/// A stencil, for one choice of its types.
+#[derive(Clone, Copy)]
+pub struct Compiled {
+    shared: &'static Shared,
+    generics: &'static [ScalarType],
+    kernels: &'static [Kernel],
+}
+
+impl Compiled {
+    #[inline]
+    pub fn new(shared: &'static Shared, generics: &'static [ScalarType], kernels: &'static [Kernel]) -> Self {
+        Self { shared, generics, kernels }
+    }
+
+    pub(crate) fn table(&self) -> &'static Table {
+        self.shared.table.get_or_init(|| Table::decode(self.shared.bytes))
+    }
+
+    pub(super) fn plan(&self, arguments: &Arguments<'_>) -> Result<Arc<Plan>, Error> {
+        let threads = rayon::current_num_threads();
+        let lock = || self.shared.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        {
+            let mut plans = lock();
+            if let Some(found) = plans.iter().position(|plan| plan.key.matches(self.generics, arguments, threads)) {
+                plans[..=found].rotate_right(1);
+                return Ok(plans[0].clone());
+            }
+        }
+        let plan = Arc::new(Plan::new(self.table(), self.generics, arguments, &Tuning::for_threads(threads))?);
+        let mut plans = lock();
+        plans.truncate(MOST_PLANS - 1);
+        plans.insert(0, plan.clone());
+        Ok(plan)
+    }
+}
+
+/// A call's arguments, in the order of the stencil's table.
+pub struct Arguments<'a> {
+    pub domain: Option<&'a [Range<isize>]>,
+    pub fields: &'a [Option<RawField>],
+    pub scalars: &'a [Value],
+    pub tables: &'a [RawTable],
+    /// Formats the message of the assertion at a site.
+    pub message: fn(usize, &[Value]) -> Option<String>,
+    pub results: &'a mut [Value],
+}
+
+#[inline]
+pub fn raw<T, A, S: Space>(field: &FieldRef<T, A, S>) -> RawField {
+    field.raw()
+}
+
+/// A slice without its type or its lifetime.
+#[derive(Clone, Copy)]
+pub struct RawTable {
+    /// Even an empty table has one element here.
+    start: *const u8,
+    len: usize,
+}
+
+// SAFETY: it is a shared borrow of plain numbers.
+unsafe impl Sync for RawTable {}
+
+impl RawTable {
+    #[inline]
+    pub fn new<T: Ops>(table: &[T]) -> Self {
+        static NOTHING: u64 = 0;
+        let start = if table.is_empty() { (&raw const NOTHING).cast() } else { table.as_ptr().cast() };
+        Self { start, len: table.len() }
+    }
+
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        self.len
+    }
+
+    /// Any index outside the table reads the first element.
+    ///
+    /// # Safety
+    /// The table is alive, and its elements are `T`s.
+    #[inline(always)]
+    pub unsafe fn element<T: Ops>(self, index: i64) -> T {
+        let index = std::hint::select_unpredictable((index as u64) < self.len as u64, index as usize, 0);
+        // SAFETY: the index is in the table, or is 0.
+        unsafe { T::load(self.start.cast::<T>().add(index)) }
+    }
+}
+
+/// Runs a stencil in its fields' space.
+///
+/// # Safety
+/// The arguments have the types and axes that `compiled` was made for, and their memory is in `S`.
+/// Until the call returns, fields that the stencil assigns are borrowed mutably, and all else shared.
+#[inline]
+pub unsafe fn call<S: Space>(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
+    // SAFETY: the caller's promise.
+    unsafe { S::call(compiled, arguments) }
+}
+
+/// # Safety
+/// As for [`call`].
+pub(crate) unsafe fn call_on_host(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
+    let (plan, isa) = (compiled.plan(&arguments)?, Isa::best()?);
+    let run_stage = |stage: StageId, call: Call<'_>, piece: &Piece| {
+        // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
+        unsafe { compiled.kernels[stage.index()].run(isa, call, piece) }
+    };
+    // SAFETY: the plan was made for these arguments, and the kernels for this table.
+    unsafe { execute(compiled.table(), &plan, arguments, &run_stage) }
+}

@@ -1,0 +1,195 @@
+//! What generated kernels are written in.
+
+pub use std::hint::select_unpredictable as select;
+pub use std::marker::PhantomData;
+pub use std::mem::MaybeUninit;
+
+use stencil_core::geometry::Interval;
+pub use stencil_core::scalar::Ops;
+use stencil_core::scalar::Value;
+
+pub use super::call::{Compiled, RawTable, Shared};
+pub use super::fold::{fold_row, fold_rows};
+pub use super::isa::Kernel;
+pub use super::plan::Piece;
+pub use super::stream::{Lane, Output};
+
+/// One stage of a stencil.
+pub trait Row {
+    /// The axis along which a row runs.
+    const AXIS: usize;
+    const IS_BACKWARD: bool;
+
+    /// Computes `len` points from `at` on. `is_far` asks for prefetches and streaming stores.
+    ///
+    /// # Safety
+    /// `call` is one of the stencil. Each access that the stage lists stays in its buffer's memory
+    /// from these points, and no other thread touches what it writes, or writes what it reads. With
+    /// `is_far`, the points fit a [`Lane`].
+    unsafe fn run(call: Call<'_>, at: [i64; 3], len: usize, is_far: bool) -> Option<Fault>;
+}
+
+/// How a buffer's addresses follow from positions along one axis.
+#[derive(Clone, Copy)]
+pub enum Along {
+    Absent,
+    Adjacent,
+    Strided,
+    Ring,
+}
+
+/// Where a buffer's points are, for one tile.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer {
+    /// The address of position (0, 0, 0), which need not be stored, twice: LLVM cannot tell that
+    /// the two are equal.
+    pub(super) origins: [*mut u8; 2],
+    /// In elements.
+    pub(super) strides: [i64; 3],
+    /// A ring's length less one, or else all ones.
+    pub(super) masks: [i64; 3],
+    /// The positions that a run-time index may have. The first is stored even if there is none.
+    pub(super) limits: [Interval; 3],
+    /// The bytes from a row to what will be read soon, going forward and backward; or 0.
+    pub(super) ahead: [isize; 2],
+    pub(super) streams: bool,
+}
+
+// SAFETY: it only describes memory; using that is unsafe.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    #[inline(always)]
+    pub fn near<T>(&self, form: [Along; 3], is_odd: bool, at: [i64; 3], by: [i64; 3]) -> *mut T {
+        let [i, j, k] = [self.term(form, at, by, 0), self.term(form, at, by, 1), self.term(form, at, by, 2)];
+        let offset = i.wrapping_add(j).wrapping_add(k);
+        self.origins[is_odd as usize].cast::<T>().wrapping_offset(offset as isize)
+    }
+
+    #[inline(always)]
+    fn term(&self, form: [Along; 3], at: [i64; 3], by: [i64; 3], axis: usize) -> i64 {
+        let position = at[axis].wrapping_add(by[axis]);
+        match form[axis] {
+            Along::Absent => 0,
+            Along::Adjacent => position,
+            Along::Strided => position.wrapping_mul(self.strides[axis]),
+            Along::Ring => (position & self.masks[axis]).wrapping_mul(self.strides[axis]),
+        }
+    }
+
+    /// The address of a point, for code that knows only the size of an element.
+    #[inline]
+    pub fn address(&self, at: [i64; 3], size: usize) -> *mut u8 {
+        let terms = [0, 1, 2].map(|axis| self.term([Along::Ring; 3], at, [0; 3], axis));
+        self.origins[0].wrapping_offset((terms.iter().sum::<i64>() * size as i64) as isize)
+    }
+
+    #[inline(always)]
+    pub fn has(&self, axis: usize, position: i64) -> bool {
+        (self.limits[axis].start <= position) & (position < self.limits[axis].end)
+    }
+
+    /// The position, if it is within the limits, or else one that is stored.
+    #[inline(always)]
+    pub fn confine(&self, axis: usize, position: i64) -> i64 {
+        select(self.has(axis, position), position, self.limits[axis].start)
+    }
+
+    #[inline(always)]
+    pub fn streams(&self) -> bool {
+        self.streams
+    }
+
+    #[inline(always)]
+    pub fn prefetch<T>(&self, row: *mut T, is_backward: bool) {
+        let ahead = self.ahead[is_backward as usize];
+        if ahead != 0 {
+            super::stream::prefetch(row.wrapping_byte_offset(ahead));
+        }
+    }
+}
+
+/// What is the same for all tiles of a call, and seldom needed.
+pub struct Frame<'a> {
+    pub(super) tables: &'a [RawTable],
+    pub(super) lengths: [i64; 3],
+    /// For each field that is given, the positions before which it may be assigned.
+    pub(super) ends: &'a [Option<[i64; 3]>],
+}
+
+/// All that a kernel sees. Its accessors take the numbers that the stencil's table has.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub(super) buffers: &'a [Buffer],
+    pub(super) scalars: &'a [Value],
+    pub(super) frame: &'a Frame<'a>,
+    pub(super) enabled: u64,
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// The stencil has this buffer.
+    #[inline(always)]
+    pub unsafe fn buffer(self, number: usize) -> &'a Buffer {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.buffers.as_ptr().add(number) }
+    }
+
+    /// # Safety
+    /// The stencil has this scalar.
+    #[inline(always)]
+    pub unsafe fn scalar<T: Ops>(self, number: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { (*self.scalars.as_ptr().add(number)).get() }
+    }
+
+    #[inline(always)]
+    pub fn table(self, number: usize) -> RawTable {
+        self.frame.tables[number]
+    }
+
+    #[inline(always)]
+    pub fn length(self, axis: usize) -> i64 {
+        self.frame.lengths[axis]
+    }
+
+    #[inline(always)]
+    pub fn is_present(self, field: usize) -> bool {
+        matches!(self.frame.ends.get(field), Some(Some(_)))
+    }
+
+    #[inline(always)]
+    pub fn is_within(self, field: usize, at: [i64; 3]) -> bool {
+        let ends = self.frame.ends.get(field).copied().flatten().unwrap_or([i64::MAX; 3]);
+        (at[0] < ends[0]) & (at[1] < ends[1]) & (at[2] < ends[2])
+    }
+}
+
+/// A failed check.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    pub site: u32,
+    pub at: [i64; 3],
+}
+
+/// The first point of a row at which one check fails, found without leaving the loop.
+#[derive(Clone, Copy)]
+pub struct FirstFault(u32);
+
+impl FirstFault {
+    pub const NONE: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub fn note(self, fails: bool, n: usize) -> Self {
+        Self(Ord::min(self.0, select(fails, n as u32, u32::MAX)))
+    }
+
+    /// Outside its own statement's points, a check means nothing.
+    #[inline(always)]
+    pub fn fault(self, call: Call<'_>, statement: usize, site: u32, mut at: [i64; 3], axis: usize) -> Option<Fault> {
+        at[axis] += i64::from(self.0);
+        (self.0 != u32::MAX && call.enabled >> statement & 1 == 1).then_some(Fault { site, at })
+    }
+}

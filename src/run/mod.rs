@@ -1,0 +1,24 @@
+//! Runs compiled stencils.
+//!
+//! The first call with a new geometry checks it and makes a *plan*: the points of each stage, the
+//! tiles, and the layout of scratch memory. Later calls find the plan and run it.
+
+mod call;
+mod execute;
+mod fold;
+mod isa;
+pub mod kernel;
+mod padding;
+mod plan;
+mod shapes;
+mod storage;
+mod stream;
+mod tile;
+mod tiling;
+mod tuning;
+mod workspace;
+
+pub use call::{Arguments, Compiled, RawTable, call, raw};
+pub(crate) use call::call_on_host;
+pub use execute::{RunStage, run_with};
+pub use tuning::Tuning;

@@ -1,0 +1,145 @@
+//! How a stencil runs on one geometry.
+
+use std::ops::Range;
+
+use stencil_core::geometry::{Block, Interval, PointSet};
+use stencil_core::ids::{Id, IdVec, RepeatId, ScalarId, StageId};
+use stencil_core::scalar::ScalarType;
+use stencil_core::table::{Stage, Switch, Table};
+
+use super::call::Arguments;
+use super::shapes::{Accepted, accept};
+use super::storage::Storage;
+use super::tiling::Tiling;
+use super::tuning::Tuning;
+use crate::Error;
+use crate::field::Layout;
+
+/// All that a plan depends on.
+pub(super) struct Key {
+    generics: Vec<ScalarType>,
+    domain: Option<Vec<Range<isize>>>,
+    layouts: Vec<Option<Layout>>,
+    switches: Vec<(ScalarId, bool)>,
+    threads: usize,
+}
+
+impl Key {
+    pub(super) fn generics(&self) -> &[ScalarType] {
+        &self.generics
+    }
+
+    pub(super) fn matches(&self, generics: &[ScalarType], arguments: &Arguments<'_>, threads: usize) -> bool {
+        let layouts = arguments.fields.iter().map(|field| field.as_ref().map(|field| &field.layout));
+        self.domain.as_deref() == arguments.domain
+            && self.layouts.iter().map(Option::as_ref).eq(layouts)
+            && self.threads == threads
+            && self.generics == generics
+            && self.switches.iter().all(|&(id, is_on)| arguments.scalars[id.index()].get::<bool>() == is_on)
+    }
+}
+
+/// A block of a stage's points.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub block: Block,
+    /// A bit for each of the stage's `checked` statements that is computed here.
+    pub enabled: u64,
+    /// Whether the stage prefetches or streams.
+    pub(super) is_far: bool,
+}
+
+/// A call's sizes, and the points that they give each stage.
+pub(super) struct Sizes<'a> {
+    pub(super) table: &'a Table,
+    pub(super) generics: &'a [ScalarType],
+    pub(super) layouts: &'a [Option<Layout>],
+    pub(super) accepted: &'a Accepted,
+    pub(super) pieces: &'a IdVec<StageId, Vec<Piece>>,
+    pub(super) tuning: &'a Tuning,
+}
+
+pub(super) struct Plan {
+    pub(super) key: Key,
+    pub(super) lengths: [i64; 3],
+    pub(super) first_level: i64,
+    /// For each field that is given, the positions before which it may be assigned.
+    pub(super) ends: Vec<Option<[i64; 3]>>,
+    /// In ascending order.
+    pub(super) pieces: IdVec<StageId, Vec<Piece>>,
+    pub(super) looping: IdVec<RepeatId, Vec<Block>>,
+    /// One for each phase.
+    pub(super) tilings: Vec<Tiling>,
+    pub(super) storage: Storage,
+}
+
+impl Plan {
+    pub(super) fn new(table: &Table, generics: &[ScalarType], arguments: &Arguments<'_>, tuning: &Tuning) -> Result<Self, Error> {
+        let layouts: Vec<_> = arguments.fields.iter().map(|field| field.map(|field| field.layout)).collect();
+        let accepted = accept(&table.footprint, &layouts, arguments.domain, arguments.scalars)?;
+        let mut pieces = table.schedule.stages.map(|stage| pieces(stage, &accepted));
+        let sizes = Sizes { table, generics, layouts: &layouts, accepted: &accepted, pieces: &pieces, tuning };
+        let tilings: Vec<_> = table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
+        let storage = Storage::new(&sizes, &tilings)?;
+        for (stage, pieces) in table.schedule.stages.values().zip(pieces.values_mut()) {
+            let is_far = storage.is_far(stage);
+            pieces.iter_mut().for_each(|piece| piece.is_far = is_far);
+        }
+
+        let geometry = &accepted.geometry;
+        let ends = geometry.shorter.values().zip(&layouts).map(|(shorter, layout)| {
+            let mut ends = [Interval::FAR; 3];
+            shorter.iter().for_each(|axis| ends[axis] = geometry.domain[axis].end - 1);
+            layout.map(|_| ends)
+        });
+        let switches = table.footprint.conds.switches().filter_map(|switch| match switch {
+            Switch::Constant(scalar) => Some((scalar, geometry.switches.contains(&switch))),
+            Switch::Present(_) => None,
+        });
+        Ok(Self {
+            lengths: geometry.lengths,
+            first_level: accepted.first_level,
+            ends: ends.collect(),
+            looping: accepted.demand.looping.map(PointSet::blocks),
+            key: Key {
+                generics: generics.to_vec(),
+                domain: arguments.domain.map(<[_]>::to_vec),
+                layouts,
+                switches: switches.collect(),
+                threads: tuning.threads,
+            },
+            pieces,
+            tilings,
+            storage,
+        })
+    }
+}
+
+impl Sizes<'_> {
+    /// The bytes in an element of a buffer.
+    pub(super) fn element(&self, buffer: stencil_core::ids::BufferId) -> i64 {
+        self.table.schedule.buffers[buffer].ty.resolve(self.generics).size() as i64
+    }
+
+    /// The least block that holds a stage's points.
+    pub(super) fn hull(&self, stage: StageId) -> Block {
+        self.pieces[stage].iter().fold(Block::EMPTY, |hull, piece| hull.hull(&piece.block))
+    }
+}
+
+/// A stage's points, parted so that the same checks are enabled throughout each piece.
+fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
+    let points = &accepted.demand.points;
+    let all = stage.steps.iter().fold(PointSet::default(), |all, &step| all.union(&points[step]));
+    let mut parts = vec![(all, 0)];
+    for (bit, &step) in stage.checked.iter().enumerate() {
+        let halves = parts.into_iter().flat_map(|(part, enabled): (PointSet, u64)| {
+            [(part.intersect(&points[step]), enabled | 1 << bit), (part.subtract(&points[step]), enabled)]
+        });
+        parts = halves.filter(|(part, _)| !part.is_empty()).collect();
+    }
+    let blocks = |(part, enabled): (PointSet, u64)| {
+        part.blocks().into_iter().map(move |block| Piece { block, enabled, is_far: false })
+    };
+    parts.into_iter().flat_map(blocks).collect()
+}

@@ -1,0 +1,208 @@
+//! Finds a home for every buffer that holds all that the stages touch of it.
+//!
+//! The safety of the kernels rests on this file: it works from the stages' own points and accesses,
+//! not from the halo that the contract asks for.
+
+use stencil_core::geometry::{Axes, Axis, Block, Interval};
+use stencil_core::ids::{BufferId, FieldId, Id, IdVec};
+use stencil_core::table::{Node, Placement, Role, Stage, Work};
+
+use super::kernel::Buffer;
+use super::plan::Sizes;
+use super::tiling::Tiling;
+use crate::Error;
+
+const LINE: i64 = 64;
+/// How far along the rows a prefetch reaches.
+const BYTES_AHEAD: isize = 2048;
+/// Or how many levels, where a tile has only a few rows.
+const LEVELS_AHEAD: i64 = 2;
+
+/// Offsets are in bytes, to position (0, 0, 0).
+#[derive(Clone, Copy)]
+pub(super) enum Home {
+    Nowhere,
+    /// From the field's own origin.
+    Field(FieldId, isize),
+    /// In the call's memory.
+    Shared(isize),
+    /// In a thread's memory, for a tile that starts at 0 along the axes that the buffer moves with.
+    Private(isize, Axes),
+}
+
+/// A parameter that is copied to shared memory for the call, because fused stages reach beyond it.
+pub(super) struct Padded {
+    pub(super) buffer: BufferId,
+    pub(super) field: FieldId,
+    /// The buffer in the field, and the offset of its origin there.
+    pub(super) original: (Buffer, isize),
+    pub(super) read: Block,
+    pub(super) written: Block,
+}
+
+pub(super) struct Storage {
+    /// Without their origins.
+    pub(super) buffers: Vec<Buffer>,
+    pub(super) homes: IdVec<BufferId, Home>,
+    /// The bytes in each buffer's elements.
+    pub(super) elements: IdVec<BufferId, usize>,
+    pub(super) shared_bytes: usize,
+    /// The most that any phase needs for a tile.
+    pub(super) private_bytes: usize,
+    pub(super) padded: Vec<Padded>,
+}
+
+impl Storage {
+    pub(super) fn new(sizes: &Sizes<'_>, tilings: &[Tiling]) -> Result<Self, Error> {
+        let schedule = &sizes.table.schedule;
+        let ids = || schedule.buffers.ids();
+        let mut storage = Self {
+            buffers: ids().map(|id| blank(sizes, id)).collect(),
+            homes: schedule.buffers.map(|_| Home::Nowhere),
+            elements: ids().map(|id| sizes.element(id) as usize).collect(),
+            shared_bytes: 0,
+            private_bytes: 0,
+            padded: Vec::new(),
+        };
+        let too_large = || Error::refusal(format!("{}: its temporaries are larger than any memory", sizes.table.footprint.name));
+        let spans = storage.spans(sizes);
+        for id in ids().filter(|&id| schedule.placements[id] == Placement::Shared) {
+            storage.place_shared(sizes, id, &spans[id]).ok_or_else(too_large)?;
+        }
+        for tiling in tilings {
+            storage.place_private(sizes, tiling, &spans).ok_or_else(too_large)?;
+        }
+        storage.hint_caches(sizes, tilings, &spans);
+        Ok(storage)
+    }
+
+    /// All that the stages touch of each buffer.
+    fn spans(&self, sizes: &Sizes<'_>) -> IdVec<BufferId, Block> {
+        let schedule = &sizes.table.schedule;
+        let mut spans = schedule.buffers.map(|_| Block::EMPTY);
+        for (id, stage) in schedule.stages.iter() {
+            for access in stage.accesses() {
+                let limits = self.buffers[access.buffer.index()].limits;
+                let free = Block(limits.map(|along| along.hull(Interval::point(along.start))));
+                let reach = access.reach(&sizes.hull(id), schedule.buffers[access.buffer].axes, &free, &free);
+                spans[access.buffer] = spans[access.buffer].hull(&reach);
+            }
+        }
+        for repeat in Node::repeats(&sizes.table.footprint.body) {
+            spans[repeat.active] = spans[repeat.active].hull(&sizes.accepted.demand.looping[repeat.id].hull());
+        }
+        spans
+    }
+
+    fn place_shared(&mut self, sizes: &Sizes<'_>, id: BufferId, span: &Block) -> Option<()> {
+        let buffer = &sizes.table.schedule.buffers[id];
+        let mut span = *span;
+        if let Role::Parameter { field, component } = buffer.role {
+            let stored = sizes.accepted.stored[field];
+            let mut offset = 0;
+            if let Some(layout) = &sizes.layouts[field.index()] {
+                self.buffers[id.index()].strides = layout.strides.map(|stride| stride as i64);
+                let first_level = (sizes.accepted.first_level as isize).wrapping_mul(layout.strides[Axis::K]);
+                offset = first_level.wrapping_add(component as isize * layout.component_stride).wrapping_mul(self.elements[id] as isize);
+            }
+            if stored.contains(&span) {
+                self.homes[id] = Home::Field(field, offset);
+                return Some(());
+            }
+            let read = stored.intersect(&span);
+            let domain = sizes.accepted.geometry.domain.project(buffer.axes);
+            let is_assigned = sizes.table.footprint.fields[field].assigned;
+            let written = if is_assigned { read.intersect(&domain) } else { Block::EMPTY };
+            self.padded.push(Padded { buffer: id, field, original: (self.buffers[id.index()], offset), read, written });
+        }
+        if let Role::Result(_) = buffer.role {
+            span = Block::ZERO;
+        }
+        let offset = lay_out(&mut self.buffers[id.index()], buffer.axes, &span, sizes.element(id), &mut self.shared_bytes)?;
+        self.homes[id] = Home::Shared(offset);
+        Some(())
+    }
+
+    fn place_private(&mut self, sizes: &Sizes<'_>, tiling: &Tiling, spans: &IdVec<BufferId, Block>) -> Option<()> {
+        let (schedule, mut bytes) = (&sizes.table.schedule, 0);
+        for (&id, offsets) in &tiling.touched {
+            let Placement::Private { windows } = schedule.placements[id] else { continue };
+            let (buffer, axes) = (&mut self.buffers[id.index()], schedule.buffers[id].axes);
+            let (mut span, mut moves) = (spans[id], Axes::NONE);
+            for axis in axes.iter() {
+                if tiling.splits.has(axis) {
+                    span[axis] = Interval::new(0, tiling.size[axis]).widen(offsets[axis]);
+                    moves |= axis.into();
+                }
+                if let Some(window) = windows[axis] {
+                    let alive = span[axis].len().min(window.len() + tiling.steps[axis] - 1);
+                    span[axis] = Interval::new(0, alive.cast_unsigned().next_power_of_two().cast_signed());
+                    buffer.masks[axis] = span[axis].end - 1;
+                    moves = moves - axis.into();
+                }
+            }
+            self.homes[id] = Home::Private(lay_out(buffer, axes, &span, sizes.element(id), &mut bytes)?, moves);
+        }
+        self.private_bytes = self.private_bytes.max(bytes);
+        Some(())
+    }
+
+    /// Turns on prefetches and streaming stores, if the call touches more than the caches hold.
+    fn hint_caches(&mut self, sizes: &Sizes<'_>, tilings: &[Tiling], spans: &IdVec<BufferId, Block>) {
+        let schedule = &sizes.table.schedule;
+        let shared = || schedule.buffers.ids().filter(|&id| schedule.placements[id] == Placement::Shared);
+        let bytes = |id: BufferId| spans[id].len().saturating_mul(sizes.element(id));
+        let total = shared().map(bytes).fold(0, i64::saturating_add);
+        if total <= sizes.tuning.last_cache {
+            return;
+        }
+        let axes = sizes.table.footprint.axes;
+        for id in shared().filter(|&id| schedule.buffers[id].axes == axes && axes.has(Axis::I)) {
+            let is_read = schedule.stages.values().flat_map(|stage| &stage.reads).any(|read| read.buffer == id);
+            let tiling = tilings.iter().find(|tiling| tiling.touched.contains_key(&id));
+            let buffer = &mut self.buffers[id.index()];
+            let [_, row, level] = buffer.strides.map(|stride| stride * sizes.element(id));
+            let is_thin = tiling.is_some_and(|tiling| tiling.size[Axis::J].saturating_mul(row) < 4 * BYTES_AHEAD as i64);
+            let levels = (LEVELS_AHEAD * level) as isize;
+            buffer.ahead = if is_thin && level != 0 { [levels, -levels] } else { [BYTES_AHEAD; 2] };
+            buffer.streams = !is_read && matches!(self.homes[id], Home::Field(..));
+        }
+    }
+
+    pub(super) fn is_far(&self, stage: &Stage) -> bool {
+        let buffer = |id: BufferId| &self.buffers[id.index()];
+        let prefetches = stage.reads.iter().any(|read| buffer(read.buffer).ahead != [0; 2]);
+        stage.work == Work::Kernel && (prefetches || stage.writes.iter().any(|write| buffer(write.buffer).streams))
+    }
+}
+
+fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
+    let limits = match sizes.table.schedule.buffers[id].role {
+        Role::Parameter { field, .. } => sizes.accepted.stored[field],
+        Role::Temporary { .. } | Role::Result(_) => sizes.accepted.geometry.domain,
+    };
+    Buffer { origins: [std::ptr::null_mut(); 2], strides: [0; 3], masks: [-1; 3], limits: limits.0, ahead: [0; 2], streams: false }
+}
+
+/// Sets the strides of an array over `span`, adds it to `bytes`, and gives its origin's offset.
+///
+/// Position 0 of each row starts a cache line. Rows and planes take an odd number of lines, so
+/// that their neighbours fall in other cache sets.
+fn lay_out(buffer: &mut Buffer, axes: Axes, span: &Block, element: i64, bytes: &mut usize) -> Option<isize> {
+    let (mut size, mut origin) = (element, i64::try_from(*bytes).ok()?);
+    buffer.strides = [0; 3];
+    for axis in axes.iter() {
+        let mut along = span[axis];
+        if axes.first() == Some(axis) && along.len() * element > LINE {
+            along.start &= -(LINE / element);
+        }
+        buffer.strides[axis] = size / element;
+        origin = origin.wrapping_sub(along.start.wrapping_mul(size));
+        size = size.checked_mul(along.len())?;
+        if size > LINE {
+            size = (((size - 1) / LINE + 1) | 1).checked_mul(LINE)?;
+        }
+    }
+    *bytes = bytes.checked_add(usize::try_from(size).ok()?)?.checked_next_multiple_of(LINE as usize)?;
+    Some(origin as isize)
+}

@@ -1,0 +1,156 @@
+//! Walks a phase's loop tree over one tile.
+
+use stencil_core::geometry::{Axes, Axis, Block, Interval};
+use stencil_core::ids::{Id, SiteId, StageId};
+use stencil_core::table::{Direction, Lead, Nest, Repeat};
+
+use super::execute::Job;
+use super::kernel::{Call, Fault};
+use super::plan::Piece;
+use super::storage::Home;
+use super::tiling::Tiling;
+use super::workspace::Workspace;
+use crate::Error;
+
+/// # Safety
+/// The promise of `execute` holds, and `workspace.buffers` has the origins of all but the private
+/// buffers. `scratch` is this thread's, with the plan's private bytes. `tile` is no larger than the
+/// tiling's, unbounded along the axes that are not split, and no other thread runs a part of it.
+pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, workspace: &mut Workspace, scratch: *mut u8) -> Result<(), Error> {
+    let (plan, schedule) = (job.plan, &job.table.schedule);
+    let tiling = &plan.tilings[phase];
+    for &id in tiling.touched.keys().filter(|_| plan.storage.private_bytes > 0) {
+        if let Home::Private(offset, moves) = plan.storage.homes[id] {
+            let buffer = &mut workspace.buffers[id.index()];
+            let skipped: i64 = moves.iter().map(|axis| tile[axis].start * buffer.strides[axis]).sum();
+            let origin = scratch.wrapping_offset(offset - skipped as isize * plan.storage.elements[id] as isize);
+            buffer.origins = [origin; 2];
+        }
+    }
+    workspace.pieces.clear();
+    workspace.ranges.clear();
+    workspace.ranges.resize(schedule.stages.len(), 0..0);
+    for &id in &tiling.stages {
+        let (stage, first) = (&schedule.stages[id], workspace.pieces.len());
+        let needed = around(tile, &stage.extent, tiling.splits & stage.space);
+        let pieces = plan.pieces[id].iter().map(|piece| Piece { block: piece.block.intersect(&needed), ..*piece });
+        workspace.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
+        workspace.ranges[id.index()] = first..workspace.pieces.len();
+    }
+    let call = Call { buffers: &workspace.buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
+    let walk = Walk { job, tiling, tile, workspace, call };
+    let outcome = schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
+    outcome.map_err(|fault| walk.describe(fault))
+}
+
+/// The points at `extent` from a tile along `axes`, and anywhere along the others.
+fn around(tile: &Block, extent: &Block, axes: Axes) -> Block {
+    Block::from_fn(|axis| if axes.has(axis) { tile[axis].widen(extent[axis]) } else { Interval::ALL })
+}
+
+/// Only [`run_tile`] makes one, so its promise holds throughout.
+struct Walk<'a> {
+    job: &'a Job<'a>,
+    tiling: &'a Tiling,
+    tile: &'a Block,
+    workspace: &'a Workspace,
+    call: Call<'a>,
+}
+
+impl Walk<'_> {
+    fn pieces(&self, stage: StageId) -> &[Piece] {
+        &self.workspace.pieces[self.workspace.ranges[stage.index()].clone()]
+    }
+
+    /// Runs the part of a nest that lies in `clip`.
+    #[inline]
+    fn run(&self, nest: &Nest, clip: &Block) -> Result<(), Fault> {
+        match nest {
+            Nest::Stage(stage) => self.stage(*stage, clip),
+            Nest::March { axis, direction, body } => self.march(*axis, *direction, body, clip),
+            Nest::Repeat(repeat, body) => self.repeat(repeat, body, clip),
+        }
+    }
+
+    #[inline]
+    fn stage(&self, stage: StageId, clip: &Block) -> Result<(), Fault> {
+        self.pieces(stage).iter().try_for_each(|piece| {
+            let piece = Piece { block: piece.block.intersect(clip), ..*piece };
+            match piece.block.is_empty() {
+                true => Ok(()),
+                false => (self.job.run_stage)(stage, Call { enabled: piece.enabled, ..self.call }, &piece).map_or(Ok(()), Err),
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn march(&self, axis: Axis, direction: Direction, body: &[Lead], clip: &Block) -> Result<(), Fault> {
+        // A kernel keeps the order of the levels within a piece by itself.
+        if let [Lead { nest: Nest::Stage(stage), .. }] = body && self.pieces(*stage).len() <= 1 {
+            return self.stage(*stage, clip);
+        }
+        let fronts = body.iter().map(|lead| self.span(&lead.nest, axis, clip).shift(-lead.offset));
+        let fronts = fronts.fold(Interval::EMPTY, Interval::hull);
+        let (step, mut done) = (self.tiling.steps[axis], 0);
+        while done < fronts.len() {
+            let front = match direction {
+                Direction::Forward => fronts.start + done,
+                Direction::Backward => fronts.end - done - step,
+            };
+            for lead in body {
+                let reached = Interval::new(front, front + step).shift(lead.offset);
+                self.run(&lead.nest, &clip.with(axis, reached))?;
+            }
+            done += step;
+        }
+        Ok(())
+    }
+
+    /// The positions along an axis at which a nest has work within `clip`.
+    fn span(&self, nest: &Nest, axis: Axis, clip: &Block) -> Interval {
+        let hull = |hull: Interval, nest: &Nest| hull.hull(self.span(nest, axis, clip));
+        match nest {
+            Nest::Stage(stage) => {
+                let blocks = self.pieces(*stage).iter().map(|piece| piece.block.intersect(clip));
+                blocks.filter(|block| !block.is_empty()).fold(Interval::EMPTY, |hull, block| hull.hull(block[axis]))
+            }
+            Nest::March { body, .. } => body.iter().map(|lead| &lead.nest).fold(Interval::EMPTY, hull),
+            Nest::Repeat(_, body) => body.iter().fold(Interval::EMPTY, hull),
+        }
+    }
+
+    #[inline(never)]
+    fn repeat(&self, repeat: &Repeat, body: &[Nest], clip: &Block) -> Result<(), Fault> {
+        let Some(extent) = self.tiling.touched.get(&repeat.active) else { return Ok(()) };
+        let axes = self.job.table.schedule.buffers[repeat.active].axes;
+        let watched = around(self.tile, extent, self.tiling.splits & axes).intersect(clip);
+        let watched = Block::from_fn(|axis| if axes.has(axis) { watched[axis] } else { Interval::ZERO });
+        let looping = &self.job.plan.looping[repeat.id];
+        while looping.iter().any(|block| self.is_any_active(repeat, axes, &block.intersect(&watched))) {
+            body.iter().try_for_each(|nest| self.run(nest, clip))?;
+        }
+        Ok(())
+    }
+
+    fn is_any_active(&self, repeat: &Repeat, axes: Axes, block: &Block) -> bool {
+        let row = axes.first().unwrap_or(Axis::I);
+        let mask = &self.workspace.buffers[repeat.active.index()];
+        let mut starts = block.with(row, Interval::point(block[row].start)).points();
+        !block.is_empty() && starts.any(|start| {
+            // SAFETY: the mask was computed on these points for this tile, and its rows are contiguous.
+            let flags = unsafe { std::slice::from_raw_parts(mask.address(start, 1), block[row].len() as usize) };
+            flags.iter().fold(0, |any, flag| any | flag) != 0
+        })
+    }
+
+    #[cold]
+    fn describe(&self, Fault { site, mut at }: Fault) -> Error {
+        let (job, footprint) = (self.job, &self.job.table.footprint);
+        let details = &job.table.sites[SiteId(site)];
+        // SAFETY: the faulting stage lists these buffers among its reads, and has only just returned.
+        let shown = details.shown.iter().map(|&id| unsafe { job.read(&self.workspace.buffers, id, at) });
+        let message = (job.message)(site as usize, &shown.collect::<Vec<_>>());
+        at[Axis::K] += job.plan.first_level;
+        Error::fault(footprint, details, at, message)
+    }
+}

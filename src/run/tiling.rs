@@ -1,0 +1,158 @@
+//! Chooses the tiles of a phase.
+//!
+//! A tile keeps whole rows where it can, as long rows vectorise and prefetch best. It has as many
+//! rows as let the values that it will use again stay in the core's cache, and is cut further until
+//! every thread has several.
+
+use std::collections::BTreeMap;
+
+use stencil_core::geometry::{Axes, Axis, Block, Interval};
+use stencil_core::ids::{BufferId, StageId};
+use stencil_core::table::{Phase, Placement};
+
+use super::plan::Sizes;
+
+/// The tiles that each thread should get, so that a slow one delays the rest little.
+const TILES_PER_THREAD: i64 = 4;
+/// A tile is at least this many times as long as its overlap with the next.
+const LENGTH_PER_OVERLAP: i64 = 4;
+/// Rows are cut at multiples of this.
+const ROW_GRAIN: i64 = 64;
+/// Longer rows would push each other out of the first caches.
+const LONGEST_ROW: i64 = 2048;
+
+pub(super) struct Tiling {
+    pub(super) stages: Vec<StageId>,
+    pub(super) splits: Axes,
+    /// What the tiles cover. It is unbounded along an axis that is not split.
+    pub(super) area: Block,
+    pub(super) size: [i64; 3],
+    /// The positions that a march along each axis advances at once.
+    pub(super) steps: [i64; 3],
+    pub(super) threads: usize,
+    /// For each buffer, the offsets from a tile's own points at which the tile touches it.
+    pub(super) touched: BTreeMap<BufferId, Block>,
+}
+
+impl Tiling {
+    pub(super) fn new(sizes: &Sizes<'_>, phase: &Phase) -> Self {
+        let (schedule, tuning) = (&sizes.table.schedule, sizes.tuning);
+        let mut stages = phase.stages();
+        stages.retain(|&id| !sizes.pieces[id].is_empty() && !schedule.stages[id].extent.is_empty());
+        let (mut sinks, mut work, mut touched) = (Block::EMPTY, 0_i64, BTreeMap::new());
+        for &id in &stages {
+            let stage = &schedule.stages[id];
+            if stage.is_sink {
+                sinks = sinks.hull(&sizes.hull(id));
+            }
+            for piece in &sizes.pieces[id] {
+                work = work.saturating_add(piece.block.len().saturating_mul(stage.cost.into()));
+            }
+            for access in stage.accesses() {
+                let offsets = stage.extent.widen(&access.offsets()).project(schedule.buffers[access.buffer].axes);
+                touched.entry(access.buffer).and_modify(|all: &mut Block| *all = all.hull(&offsets)).or_insert(offsets);
+            }
+        }
+        let splits = phase.splits;
+        let area = Block::from_fn(|axis| if splits.has(axis) || sinks.is_empty() { sinks[axis] } else { Interval::ALL });
+        let threads = (work.saturating_mul(2) / tuning.least_parallel_work.max(1)).clamp(1, tuning.threads as i64) as usize;
+        let size = area.0.map(|along| along.len().max(1));
+        let mut tiling = Self { stages, splits, area, size, steps: [1; 3], threads, touched };
+        match tuning.tile {
+            Some(most) => Axis::ALL.into_iter().for_each(|axis| tiling.limit(axis, most[axis])),
+            None => {
+                tiling.fit_cache(sizes);
+                tiling.feed_threads();
+            }
+        }
+        tiling.threads = tiling.threads.min(tiling.count() as usize);
+        tiling.steps = [tuning.points_per_loop, (tuning.points_per_step / tiling.length(sizes, Axis::I)).max(1), 1];
+        tiling
+    }
+
+    pub(super) fn count(&self) -> i64 {
+        Axis::ALL.into_iter().map(|axis| self.count_along(axis)).product()
+    }
+
+    fn count_along(&self, axis: Axis) -> i64 {
+        (self.area[axis].len() + self.size[axis] - 1) / self.size[axis]
+    }
+
+    /// Tiles with successive numbers are neighbours.
+    pub(super) fn tile(&self, mut number: i64) -> Block {
+        Block::from_fn(|axis| {
+            let count = self.count_along(axis);
+            let start = self.area[axis].start + number % count * self.size[axis];
+            number /= count;
+            Interval::new(start, start + self.size[axis]).intersect(self.area[axis])
+        })
+    }
+
+    /// The points that a tile has along an axis.
+    fn length(&self, sizes: &Sizes<'_>, axis: Axis) -> i64 {
+        self.size[axis].min(sizes.accepted.geometry.domain[axis].len()).max(1)
+    }
+
+    /// Cuts an axis into equal tiles of about `most` points, if it may be cut.
+    fn limit(&mut self, axis: Axis, most: i64) {
+        if self.splits.has(axis) && most < self.size[axis] {
+            let divide_up = |a: i64, b: i64| (a + b - 1) / b;
+            let size = divide_up(self.area[axis].len(), divide_up(self.area[axis].len(), most.max(1)));
+            let grain = if axis == Axis::I && most >= ROW_GRAIN { ROW_GRAIN } else { 1 };
+            self.size[axis] = divide_up(size, grain) * grain;
+        }
+    }
+
+    /// The shortest tile that wastes little on what its neighbours touch too.
+    fn shortest(&self, axis: Axis) -> i64 {
+        let bounded = self.touched.values().map(|offsets| offsets[axis]).filter(|along| along.is_bounded());
+        let overlap = bounded.map(|along| along.len() - 1).max().unwrap_or(0);
+        (LENGTH_PER_OVERLAP * overlap).max(if axis == Axis::I { ROW_GRAIN } else { 1 })
+    }
+
+    fn fit_cache(&mut self, sizes: &Sizes<'_>) {
+        let schedule = &sizes.table.schedule;
+        self.limit(Axis::I, LONGEST_ROW);
+        let keeps_all_levels = |id: &BufferId| {
+            let is_whole = matches!(schedule.placements[*id], Placement::Private { windows: [_, _, None] });
+            is_whole && schedule.buffers[*id].axes.has(Axis::K)
+        };
+        if self.touched.keys().any(keeps_all_levels) {
+            self.limit(Axis::K, self.shortest(Axis::K));
+        }
+        let levels = self.length(sizes, Axis::K);
+        let alive = self.touched.iter().map(|(&id, offsets)| {
+            let axes = schedule.buffers[id].axes;
+            let planes = match schedule.placements[id] {
+                _ if !axes.has(Axis::J) => 0,
+                Placement::Private { windows: [_, Some(_), _] } | Placement::Nowhere => 0,
+                Placement::Private { windows: [_, _, Some(window)] } => window.len(),
+                Placement::Private { .. } if axes.has(Axis::K) => levels,
+                Placement::Private { .. } => 1,
+                Placement::Shared if !axes.has(Axis::K) => (levels > 1).into(),
+                Placement::Shared if offsets[Axis::K].len() == 1 => 0,
+                Placement::Shared => offsets[Axis::K].len().min(levels),
+            };
+            planes * sizes.element(id) * if axes.has(Axis::I) { self.length(sizes, Axis::I) } else { 1 }
+        });
+        if let Some(rows) = (sizes.tuning.core_cache / 2).checked_div(alive.fold(0, i64::saturating_add)) {
+            self.limit(Axis::J, rows.max(self.shortest(Axis::J)));
+        }
+    }
+
+    fn feed_threads(&mut self) {
+        let threads = self.threads as i64;
+        // First without waste; then, only if threads would idle, with it.
+        for (wanted, waste) in [(TILES_PER_THREAD * threads, 1), (threads, LENGTH_PER_OVERLAP)] {
+            let mut axes = [Axis::K, Axis::J];
+            axes.sort_by_key(|&axis| self.shortest(axis));
+            for axis in axes.into_iter().chain([Axis::I]) {
+                let count = self.count().max(1);
+                if threads > 1 && count < wanted && (axis != Axis::I || count < threads) {
+                    let parts = self.count_along(axis) * ((wanted + count - 1) / count);
+                    self.limit(axis, (self.area[axis].len() / parts.max(1)).max(self.shortest(axis) / waste));
+                }
+            }
+        }
+    }
+}

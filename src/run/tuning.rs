@@ -1,0 +1,48 @@
+//! The sizes that plans are made for.
+
+use std::sync::LazyLock;
+
+/// No choice here changes a result, so tests make extreme ones.
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    pub threads: usize,
+    /// Less work than this, in additions, is not worth waking a thread for.
+    pub least_parallel_work: i64,
+    /// The bytes of cache that a core has to itself.
+    pub core_cache: i64,
+    /// Fields of more bytes than this together are prefetched and streamed.
+    pub last_cache: i64,
+    /// The greatest tile, in place of one sized for the caches.
+    pub tile: Option<[i64; 3]>,
+    /// About how many points a stage does at each step of a march along J.
+    pub points_per_step: i64,
+    /// How many points of a row run a run-time loop together.
+    pub points_per_loop: i64,
+}
+
+impl Tuning {
+    pub fn for_threads(threads: usize) -> Self {
+        static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
+        /// About how many threads share a last-level cache.
+        const SHARERS: usize = 16;
+        Self {
+            threads,
+            least_parallel_work: 400_000,
+            core_cache: CACHES[0].unwrap_or(1 << 20),
+            last_cache: CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(SHARERS) as i64,
+            tile: None,
+            points_per_step: 256,
+            points_per_loop: 64,
+        }
+    }
+}
+
+/// What Linux says of a cache. Its index 2 is the second level, after the two first-level caches.
+fn cache_size(index: usize) -> Option<i64> {
+    if cfg!(miri) {
+        return None;
+    }
+    let text = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
+    let kibibytes: i64 = text.trim().strip_suffix('K')?.parse().ok()?;
+    (kibibytes > 0).then_some(kibibytes << 10)
+}

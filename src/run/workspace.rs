@@ -1,0 +1,49 @@
+//! Scratch memory, kept between calls so that steady ones allocate nothing.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::kernel::Buffer;
+use super::plan::Piece;
+use crate::field::Memory;
+
+/// A thread that waits inside a call may take up another, so these cannot be thread-local.
+static POOL: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
+
+#[derive(Default)]
+pub(super) struct Workspace {
+    memory: Option<Memory>,
+    pub(super) buffers: Vec<Buffer>,
+    pub(super) pieces: Vec<Piece>,
+    /// For each stage, its part of `pieces`.
+    pub(super) ranges: Vec<std::ops::Range<usize>>,
+}
+
+impl Workspace {
+    /// One whose memory has `bytes` initialised bytes, of any value. `None` if there is no memory.
+    pub(super) fn take(bytes: usize) -> Option<Self> {
+        let mut workspace = {
+            let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+            let fit = |index: &usize| (pool[*index].bytes() < bytes, pool[*index].bytes().abs_diff(bytes));
+            let best = (0..pool.len()).rev().min_by_key(fit);
+            best.map(|index| pool.swap_remove(index)).unwrap_or_default()
+        };
+        if workspace.bytes() < bytes {
+            workspace.memory = None;
+            workspace.memory = Some(Memory::try_zeroed(bytes)?);
+        }
+        Some(workspace)
+    }
+
+    pub(super) fn give_back(self) {
+        POOL.lock().unwrap_or_else(PoisonError::into_inner).push(self);
+    }
+
+    /// Starts on a cache line.
+    pub(super) fn start(&self) -> *mut u8 {
+        self.memory.as_ref().map_or(std::ptr::null_mut(), Memory::as_ptr)
+    }
+
+    fn bytes(&self) -> usize {
+        self.memory.as_ref().map_or(0, Memory::len)
+    }
+}

@@ -1,0 +1,63 @@
+//! The pipeline from OIR to a schedule and its kernels.
+
+use crate::analysis;
+use crate::decisions::Decisions;
+use crate::ids::{IdVec, StageId};
+use crate::oir::Stencil;
+use crate::schedule::{self, Kernel, Members, Scheduled};
+use crate::table::Table;
+use crate::transform::{self, Rewriter};
+
+/// Tests switch each optimisation off; no result may change.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Allows contraction, which does change results.
+    pub fast_math: bool,
+    pub rename: bool,
+    pub inline: bool,
+    pub fuse: bool,
+    pub share_branches: bool,
+    /// Whether a phase may hold more than one stage or loop.
+    pub tile: bool,
+    /// Whether a march may.
+    pub march: bool,
+    /// The additions for each point beyond which a loop is split.
+    pub most_loop_cost: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fast_math: false,
+            rename: true,
+            inline: true,
+            fuse: true,
+            share_branches: true,
+            tile: true,
+            march: true,
+            most_loop_cost: 160,
+        }
+    }
+}
+
+pub struct Compiled {
+    /// As the front end made it.
+    pub source: Stencil,
+    /// As transformed. The kernels' expressions are in its arena.
+    pub stencil: Stencil,
+    pub table: Table,
+    /// That of a fold is empty.
+    pub kernels: IdVec<StageId, Kernel>,
+    pub members: Members,
+    pub decisions: Decisions,
+}
+
+pub fn compile(source: Stencil, options: &Options) -> Compiled {
+    let footprint = analysis::footprint(&source);
+    let mut rewriter = Rewriter::new(source.clone());
+    transform::transform(&mut rewriter, &footprint, options);
+    let Scheduled { schedule, kernels, members } = schedule::schedule(&mut rewriter, &footprint, options);
+    let Rewriter { stencil, decisions, .. } = rewriter;
+    let table = Table { footprint, schedule, sites: stencil.sites.clone() };
+    Compiled { source, stencil, table, kernels, members, decisions }
+}

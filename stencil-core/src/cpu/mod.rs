@@ -1,0 +1,48 @@
+//! Spells a schedule's kernels as Rust.
+//!
+//! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises. The run time
+//! supplies the loops around it, and a copy for each instruction set.
+
+mod point;
+mod stage;
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::quote;
+
+use crate::Compiled;
+use crate::table::Ty;
+
+impl Compiled {
+    /// Items that define `fn __compiled<T0: Ops, ..>() -> Compiled`, where `Tn` is `Ty::Generic(n)`.
+    pub fn to_rust(&self, generics: usize) -> TokenStream {
+        let types: Vec<_> = (0..generics).map(|number| rust_type(Ty::Generic(number))).collect();
+        let table = Literal::byte_string(&self.table.encode());
+        let stages = self.kernels.ids().map(|id| stage::emit(self, id, &types));
+        let names = self.kernels.ids().map(|id| name("Stage", id.0));
+        let arguments = quote!(<#(#types),*>);
+        quote! {
+            // In a module, none of the user's names is in scope.
+            mod __kernels {
+                use ::stencil::__private::kernel::*;
+
+                static SHARED: Shared = Shared::new(#table);
+                #(#stages)*
+
+                #[inline]
+                pub(super) fn compiled<#(#types: Ops),*>() -> Compiled {
+                    let kernels: &[Kernel] = const { &[#(Kernel::of::<#names #arguments>()),*] };
+                    Compiled::new(&SHARED, const { &[#(#types::TYPE),*] }, kernels)
+                }
+            }
+            use __kernels::compiled as __compiled;
+        }
+    }
+}
+
+fn name(prefix: &str, number: impl std::fmt::Display) -> Ident {
+    Ident::new(&format!("{prefix}{number}"), Span::call_site())
+}
+
+fn rust_type(ty: Ty) -> Ident {
+    Ident::new(&ty.to_string(), Span::call_site())
+}

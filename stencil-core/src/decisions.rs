@@ -1,0 +1,50 @@
+//! What the optimiser did and declined to do, with its reasons.
+
+use crate::ids::BufferId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mechanism {
+    Prune,
+    Inline,
+    Buffer,
+    Fuse,
+    ShareBranches,
+    Tile,
+    March,
+}
+
+impl Mechanism {
+    /// What is said when it fires, and when it declines.
+    pub fn words(self) -> [&'static str; 2] {
+        match self {
+            Self::Prune => ["removed", "kept"],
+            Self::Inline => ["inlined", "not recomputed"],
+            Self::Buffer => ["buffered", "updated in place"],
+            Self::Fuse => ["fused", "starts a loop"],
+            Self::ShareBranches => ["branches share their arithmetic", "branches stay apart"],
+            Self::Tile => ["shares tiles", "ends a pass over memory"],
+            Self::March => ["joins a march", "starts a march"],
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub mechanism: Mechanism,
+    pub fired: bool,
+    pub subject: BufferId,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Decisions(pub Vec<Decision>);
+
+impl Decisions {
+    pub fn fire(&mut self, mechanism: Mechanism, subject: BufferId, reason: impl Into<String>) {
+        self.0.push(Decision { mechanism, fired: true, subject, reason: reason.into() });
+    }
+
+    pub fn decline(&mut self, mechanism: Mechanism, subject: BufferId, reason: impl Into<String>) {
+        self.0.push(Decision { mechanism, fired: false, subject, reason: reason.into() });
+    }
+}

@@ -1,0 +1,41 @@
+//! Decides how the statements run: in which loops, on which tiles, and with what storage.
+
+mod fuse;
+mod kernel;
+mod nest;
+mod phase;
+mod share;
+mod storage;
+
+pub use kernel::{Check, Kernel};
+
+use crate::analysis::{Graph, Nesting};
+use crate::compile::Options;
+use crate::ids::{IdVec, StageId};
+use crate::table::{Footprint, Node, Phase, Schedule};
+use crate::transform::Rewriter;
+
+/// Statements that run in one loop, by their numbers in the graph.
+pub type Members = IdVec<StageId, Vec<usize>>;
+
+pub struct Scheduled {
+    pub schedule: Schedule,
+    pub kernels: IdVec<StageId, Kernel>,
+    pub members: Members,
+}
+
+pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) -> Scheduled {
+    let graph = Graph::new(&rewriter.stencil);
+    let nestings = Nesting::of_statements(&rewriter.stencil.body);
+    let groups = fuse::fuse_statements(rewriter, &graph, &nestings, footprint, options);
+    let (tree, mut stages, kernels) = kernel::build(rewriter, &groups, options);
+    let members: Members = Node::statements(&groups).into_iter().map(|group| group.members.clone()).collect();
+
+    let (parts, mut placements) = phase::cut_into_phases(rewriter, &tree, &mut stages, options);
+    let mut nester = nest::Nester::new(rewriter, &graph, &stages, &members, options);
+    let phases = parts.into_iter().map(|part| Phase { splits: part.splits, body: nester.nest(&tree[part.nodes]) });
+    let phases: Vec<_> = phases.collect();
+    let buffers = rewriter.stencil.buffers.clone();
+    storage::find_windows(&phases, &stages, &buffers, &mut placements);
+    Scheduled { schedule: Schedule { buffers, placements, stages, phases }, kernels, members }
+}

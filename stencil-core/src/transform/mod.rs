@@ -1,0 +1,30 @@
+//! Passes from OIR to OIR. None changes a bit of any result, or the halo that a call needs.
+
+mod in_place;
+mod inline;
+mod prune;
+mod rename;
+mod rewriter;
+mod select;
+
+pub use rewriter::Rewriter;
+
+use crate::compile::Options;
+use crate::oir;
+use crate::table::Footprint;
+
+/// Afterwards every mask is static, and every statement can run as one loop over its points.
+pub fn transform(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) {
+    let mut run = |is_on: bool, pass: &dyn Fn(&mut Rewriter)| {
+        if is_on {
+            pass(rewriter);
+            debug_assert_eq!(oir::verify(&rewriter.stencil), Ok(()));
+        }
+    };
+    run(true, &|rewriter| select::branches_to_selects(rewriter, footprint));
+    run(options.rename, &rename::rename_temporaries);
+    run(true, &prune::prune_unused);
+    run(options.inline, &inline::inline_temporaries);
+    // Last, as inlining would undo it.
+    run(true, &in_place::buffer_updates_in_place);
+}
