@@ -115,7 +115,7 @@ pub fn reflect_staggered<T: Element, A: Axes, S: Space>(
 }
 
 fn fill<T: Element, A: Axes, S: Space>(
-    name: &str,
+    name: &'static str,
     field: &mut FieldRef<T, A, S>,
     faces: Faces,
     rule: Rule<T>,
@@ -135,7 +135,10 @@ fn fill<T: Element, A: Axes, S: Space>(
             ));
         }
     }
-    S::fill_halo(field, faces, rule)
+    S::fill_halo(field, faces, rule)?;
+    #[cfg(feature = "checks")]
+    field.remember_fill(name, faces, rule)?;
+    Ok(())
 }
 
 /// One side of one axis, made by [`Axis::low`](crate::Axis::low) or

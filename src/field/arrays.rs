@@ -153,10 +153,7 @@ fn describe<T: Scalar, A: Axes, D: Dimension>(
     let placement = Placement::new::<T, A>(shape, halo, Packing::Dense).map_err(refusal)?;
     let mut layout = placement.layout;
     if array.is_empty() {
-        return Ok(RawField {
-            origin: start.cast(),
-            layout,
-        });
+        return Ok(RawField::new(start.cast(), layout));
     }
 
     let strides = indexing.arrange(array.strides().iter().copied());
@@ -181,10 +178,7 @@ fn describe<T: Scalar, A: Axes, D: Dimension>(
     }
     layout.component_stride = spanned;
     let origin = start.wrapping_offset(-layout.offset(layout.stored().start));
-    Ok(RawField {
-        origin: origin.cast(),
-        layout,
-    })
+    Ok(RawField::new(origin.cast(), layout))
 }
 
 fn wrong_layout(axis: usize, stride: isize, strides: &[isize], indexing: Indexing) -> String {

@@ -8,6 +8,8 @@ mod access;
 mod arrays;
 mod block;
 mod compare;
+#[cfg(feature = "checks")]
+mod fills;
 mod halo;
 #[cfg(any(feature = "ndarray", feature = "npy"))]
 mod indexing;

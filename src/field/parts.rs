@@ -78,7 +78,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
 
     #[track_caller]
     fn raw_slice(&self, ranges: &[Range<isize>], halo: A::Shape) -> RawField {
-        let (mut part, stored) = (self.raw(), self.layout().stored());
+        let (mut layout, stored) = (*self.layout(), self.layout().stored());
         let halo = widen::<A, _>(halo.as_ref(), 0);
         let mut start = [0; 3];
         for (&axis, range) in A::INDICES.iter().zip(ranges) {
@@ -93,20 +93,17 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
                 NAMES[axis]
             );
             start[axis] = range.start;
-            part.layout.shape[axis] = range.len();
+            layout.shape[axis] = range.len();
         }
-        (part.layout.below, part.layout.above) = (halo, halo);
-        part.origin = self.address(start, 0).cast();
-        part
+        (layout.below, layout.above) = (halo, halo);
+        RawField::new(self.address(start, 0).cast(), layout)
     }
 
     #[track_caller]
     fn raw_component(&self, index: usize) -> RawField {
         let count = T::COMPONENTS;
         assert!(index < count, "no component {index} in a field of {count}");
-        let mut part = self.raw();
-        part.origin = self.address([0; 3], index).cast();
-        part
+        RawField::new(self.address([0; 3], index).cast(), *self.layout())
     }
 }
 
@@ -142,12 +139,10 @@ impl<T: Element, S: Space> FieldRef<T, IJK, S> {
             levels.contains(&k),
             "level {k} is outside the field, which with its halo has K in {levels:?}"
         );
-        let mut part = self.raw();
-        part.origin = self.address([0, 0, k], 0).cast();
-        let layout = &mut part.layout;
+        let mut layout = *self.layout();
         (layout.shape[2], layout.strides[2]) = (1, 0);
         (layout.below[2], layout.above[2]) = (0, 0);
-        part
+        RawField::new(self.address([0, 0, k], 0).cast(), layout)
     }
 }
 

@@ -16,6 +16,19 @@ pub struct RawField {
     /// The address of component 0 at position (0, 0, 0), which an empty interior may not store.
     pub(crate) origin: *mut u8,
     pub(crate) layout: Layout,
+    #[cfg(feature = "checks")]
+    pub(crate) fills: super::fills::Fills,
+}
+
+impl RawField {
+    pub(crate) fn new(origin: *mut u8, layout: Layout) -> Self {
+        Self {
+            origin,
+            layout,
+            #[cfg(feature = "checks")]
+            fills: Default::default(),
+        }
+    }
 }
 
 /// The contents of a [`FieldRef`], in a form that can be stored and moved.
@@ -40,7 +53,7 @@ impl<T: Element, A: Axes> Header<T, A, Host> {
         let origin = start.wrapping_add(placement.origin).cast();
         let layout = placement.layout;
         Self {
-            raw: RawField { origin, layout },
+            raw: RawField::new(origin, layout),
             types: PhantomData,
         }
     }
@@ -105,6 +118,11 @@ impl<T, A, S: Space> FieldRef<T, A, S> {
     #[inline]
     pub(crate) fn raw(&self) -> RawField {
         self.header.raw
+    }
+
+    #[cfg(feature = "checks")]
+    pub(super) fn set_fills(&mut self, fills: super::fills::Fills) {
+        self.header.raw.fills = fills;
     }
 
     #[inline]

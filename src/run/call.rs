@@ -79,8 +79,11 @@ pub struct Arguments<'a> {
 }
 
 #[inline]
-pub fn raw<T, A, S: Space>(field: &FieldRef<T, A, S>) -> RawField {
-    field.raw()
+pub fn raw<T: crate::Element, A: crate::Axes, S: Space>(field: &FieldRef<T, A, S>) -> RawField {
+    cfg_select! {
+        feature = "checks" => field.raw_with_stale_fills(),
+        _ => field.raw(),
+    }
 }
 
 /// A slice without its type or its lifetime.
@@ -126,6 +129,10 @@ impl RawTable {
 /// Until the call returns, fields that the stencil assigns are borrowed mutably, and all else shared.
 #[inline]
 pub unsafe fn call<S: Space>(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
+    #[cfg(feature = "tracing")]
+    let _span = tracing::info_span!(target: "stencil", "stencil", name = compiled.table().footprint.name.as_str(), space = std::any::type_name::<S>().rsplit(':').next()).entered();
+    #[cfg(feature = "checks")]
+    super::stale::refuse_stale_halos(&compiled.table().footprint, &arguments)?;
     // SAFETY: the caller's promise.
     unsafe { S::call(compiled, arguments) }
 }

@@ -11,6 +11,8 @@ pub mod kernel;
 mod padding;
 mod plan;
 mod shapes;
+#[cfg(feature = "checks")]
+mod stale;
 mod storage;
 mod stream;
 mod tile;
