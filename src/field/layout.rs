@@ -3,7 +3,7 @@
 use super::block::Block;
 use super::memory::{CACHE_PERIOD, LINE};
 use crate::axes::{NAMES, widen};
-use crate::{Axes, Element};
+use crate::{Axes, Element, RawField};
 
 /// Shorter rows are packed: whole lines would take up to 64 times their memory.
 const ALIGN_ROWS_FROM: usize = 2 * LINE;
@@ -93,8 +93,18 @@ impl Placement {
     }
 }
 
-struct Request {
-    axes: &'static [usize],
+impl RawField {
+    /// A view of memory whose types are known only at run time, ordered as for a `View`.
+    /// `axes` has the index of each axis, and a scalar has `size` bytes.
+    pub fn dense(start: *mut u8, size: usize, axes: &[usize], shape: [usize; 3], halo: [usize; 3]) -> Option<Self> {
+        let request = Request { axes, shape, halo, scalar: size, components: 1, packing: Packing::Dense };
+        let Placement { layout, origin, .. } = request.place()?;
+        Some(Self { origin: start.wrapping_add(origin * size), layout })
+    }
+}
+
+struct Request<'a> {
+    axes: &'a [usize],
     shape: [usize; 3],
     halo: [usize; 3],
     /// The bytes in a scalar.
@@ -103,7 +113,7 @@ struct Request {
     packing: Packing,
 }
 
-impl Request {
+impl Request<'_> {
     fn check_axes(&self) -> Result<(), String> {
         for &axis in self.axes {
             let (size, halo) = (self.shape[axis], self.halo[axis]);

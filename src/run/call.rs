@@ -59,7 +59,7 @@ impl Compiled {
                 return Ok(plans[0].clone());
             }
         }
-        let plan = Arc::new(Plan::new(self.table(), self.generics, arguments, &Tuning::for_threads(threads))?);
+        let plan = Arc::new(Plan::new(self.table(), self.generics, arguments, &Tuning::current(threads))?);
         let mut plans = lock();
         plans.truncate(MOST_PLANS - 1);
         plans.insert(0, plan.clone());

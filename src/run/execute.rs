@@ -70,7 +70,7 @@ pub(super) unsafe fn execute(table: &Table, plan: &Plan, arguments: Arguments<'_
             Home::Shared(offset) => shared.wrapping_offset(offset),
             Home::Private(..) | Home::Nowhere => std::ptr::null_mut(),
         };
-        Buffer { origins: [origin; 2], ..*buffer }
+        Buffer { origins: [origin; 2], scratch: buffer.scratch_from(shared), ..*buffer }
     }));
     // SAFETY: the caller's promise, and the buffers have their origins.
     let outcome = unsafe {

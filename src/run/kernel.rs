@@ -53,6 +53,8 @@ pub struct Buffer {
     /// The bytes from a row to what will be read soon, going forward and backward; or 0.
     pub(super) ahead: [isize; 2],
     pub(super) streams: bool,
+    /// The first address and the length of its part of scratch memory, unless it is a field.
+    pub(super) scratch: Option<(usize, usize)>,
 }
 
 // SAFETY: it only describes memory; using that is unsafe.
@@ -84,6 +86,23 @@ impl Buffer {
     pub fn address(&self, at: [i64; 3], size: usize) -> *mut u8 {
         let terms = [0, 1, 2].map(|axis| self.term([Along::Ring; 3], at, [0; 3], axis));
         self.origins[0].wrapping_offset((terms.iter().sum::<i64>() * size as i64) as isize)
+    }
+
+    /// Whether a point is in the buffer's memory. Only tests ask.
+    pub fn holds(&self, at: [i64; 3], size: usize) -> bool {
+        match self.scratch {
+            Some((start, len)) => (start..start + len).contains(&self.address(at, size).addr()),
+            None => (0..3).all(|axis| self.has(axis, at[axis])),
+        }
+    }
+
+    pub fn limits(&self) -> [Interval; 3] {
+        self.limits
+    }
+
+    /// Its part of scratch memory, given where the plan's offsets count from.
+    pub(super) fn scratch_from(&self, start: *mut u8) -> Option<(usize, usize)> {
+        self.scratch.map(|(offset, len)| (start.addr() + offset, len))
     }
 
     #[inline(always)]

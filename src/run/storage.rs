@@ -181,7 +181,7 @@ fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
         Role::Parameter { field, .. } => sizes.accepted.stored[field],
         Role::Temporary { .. } | Role::Result(_) => sizes.accepted.geometry.domain,
     };
-    Buffer { origins: [std::ptr::null_mut(); 2], strides: [0; 3], masks: [-1; 3], limits: limits.0, ahead: [0; 2], streams: false }
+    Buffer { origins: [std::ptr::null_mut(); 2], strides: [0; 3], masks: [-1; 3], limits: limits.0, ahead: [0; 2], streams: false, scratch: None }
 }
 
 /// Sets the strides of an array over `span`, adds it to `bytes`, and gives its origin's offset.
@@ -203,6 +203,7 @@ fn lay_out(buffer: &mut Buffer, axes: Axes, span: &Block, element: i64, bytes: &
             size = (((size - 1) / LINE + 1) | 1).checked_mul(LINE)?;
         }
     }
+    buffer.scratch = Some((*bytes, size as usize));
     *bytes = bytes.checked_add(usize::try_from(size).ok()?)?.checked_next_multiple_of(LINE as usize)?;
     Some(origin as isize)
 }

@@ -25,6 +25,7 @@ pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, workspa
             let skipped: i64 = moves.iter().map(|axis| tile[axis].start * buffer.strides[axis]).sum();
             let origin = scratch.wrapping_offset(offset - skipped as isize * plan.storage.elements[id] as isize);
             buffer.origins = [origin; 2];
+            buffer.scratch = plan.storage.buffers[id.index()].scratch_from(scratch);
         }
     }
     workspace.pieces.clear();

@@ -30,6 +30,7 @@ pub(super) struct Tiling {
     /// The positions that a march along each axis advances at once.
     pub(super) steps: [i64; 3],
     pub(super) threads: usize,
+    is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
     pub(super) touched: BTreeMap<BufferId, Block>,
 }
@@ -57,7 +58,7 @@ impl Tiling {
         let area = Block::from_fn(|axis| if splits.has(axis) || sinks.is_empty() { sinks[axis] } else { Interval::ALL });
         let threads = (work.saturating_mul(2) / tuning.least_parallel_work.max(1)).clamp(1, tuning.threads as i64) as usize;
         let size = area.0.map(|along| along.len().max(1));
-        let mut tiling = Self { stages, splits, area, size, steps: [1; 3], threads, touched };
+        let mut tiling = Self { stages, splits, area, size, steps: [1; 3], threads, is_reversed: tuning.is_reversed, touched };
         match tuning.tile {
             Some(most) => Axis::ALL.into_iter().for_each(|axis| tiling.limit(axis, most[axis])),
             None => {
@@ -82,7 +83,8 @@ impl Tiling {
     pub(super) fn tile(&self, mut number: i64) -> Block {
         Block::from_fn(|axis| {
             let count = self.count_along(axis);
-            let start = self.area[axis].start + number % count * self.size[axis];
+            let place = if self.is_reversed { count - 1 - number % count } else { number % count };
+            let start = self.area[axis].start + place * self.size[axis];
             number /= count;
             Interval::new(start, start + self.size[axis]).intersect(self.area[axis])
         })

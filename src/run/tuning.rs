@@ -1,6 +1,11 @@
 //! The sizes that plans are made for.
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
+
+thread_local! {
+    static FORCED: RefCell<Option<Tuning>> = const { RefCell::new(None) };
+}
 
 /// No choice here changes a result, so tests make extreme ones.
 #[derive(Clone, Debug)]
@@ -18,9 +23,20 @@ pub struct Tuning {
     pub points_per_step: i64,
     /// How many points of a row run a run-time loop together.
     pub points_per_loop: i64,
+    /// Whether tiles are taken from the last to the first.
+    pub is_reversed: bool,
 }
 
 impl Tuning {
+    /// Has the plans that this thread makes from now on use these sizes.
+    pub fn force(self) {
+        FORCED.set(Some(self));
+    }
+
+    pub(super) fn current(threads: usize) -> Self {
+        FORCED.with_borrow(Clone::clone).unwrap_or_else(|| Self::for_threads(threads))
+    }
+
     pub fn for_threads(threads: usize) -> Self {
         static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
         /// About how many threads share a last-level cache.
@@ -33,6 +49,7 @@ impl Tuning {
             tile: None,
             points_per_step: 256,
             points_per_loop: 64,
+            is_reversed: false,
         }
     }
 }
