@@ -7,6 +7,8 @@ use std::{array, slice};
 
 use stencil_core::scalar::Ops;
 
+use crate::run::program::probe::Number;
+
 trait Sealed {}
 
 /// `f32`, `f64`, `i8`, `i16`, `i32`, `i64`, `u8` or `bool`. This trait is sealed.
@@ -19,7 +21,7 @@ trait Sealed {}
 #[expect(private_bounds, reason = "sealed")]
 pub trait Scalar: Ops + SealedScalar {}
 
-trait SealedScalar {}
+trait SealedScalar: Number {}
 
 macro_rules! scalars {
     ($($ty:ty)*) => {$(

@@ -26,6 +26,7 @@ pub use field::{Field, FieldRef, View, ViewMut};
 pub use files::netcdf;
 #[cfg(feature = "npy")]
 pub use files::npy;
+pub use run::program::explain;
 pub use space::{Host, Space};
 
 /// The names that stencils and their callers use: `use stencil::prelude::*;`.
@@ -41,5 +42,6 @@ pub mod __private {
     pub use stencil_core::scalar::{Ops, Value};
 
     pub use crate::run::{Arguments, Compiled, RawTable, RunStage, Tuning};
+    pub use crate::run::program::{Program, probe};
     pub use crate::run::{call, kernel, raw, run_with};
 }

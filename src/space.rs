@@ -129,8 +129,7 @@ impl Backend for Host {
         faces: Faces,
         rule: Rule<T>,
     ) -> Result<(), Error> {
-        field::fill_halo(field, faces, rule);
-        Ok(())
+        field::fill_halo(field, faces, rule)
     }
 
     fn upload<T: Element, A: Axes>(field: &FieldRef<T, A>) -> Result<Field<T, A>, Error> {

@@ -5,37 +5,41 @@ use std::slice;
 
 use stencil_core::scalar::{Ops, ScalarType};
 
+use super::block::Block;
 use crate::boundary::{Faces, Pattern, Rule};
 use crate::{Axes, Element, FieldRef};
 
 /// Reaching the ends of a row costs about as much as copying this many scalars.
 const ROW_COST: usize = 16;
 
-pub(crate) fn fill_halo<T: Element, A: Axes>(
+/// Fills the points of `within`, which is whole along the field's first axis if that is filled.
+pub(super) fn fill_within<T: Element, A: Axes>(
     field: &mut FieldRef<T, A>,
     faces: Faces,
     rule: Rule<T>,
+    within: Block,
 ) {
     let layout = *field.layout();
+    let within = within.intersect(&layout.stored());
     for &axis in A::INDICES {
-        let (stored, size) = (layout.stored().range(axis), layout.shape[axis] as isize);
+        let (stored, size) = (within.range(axis), layout.shape[axis] as isize);
         let [low, high] = faces[axis];
         let sides = [
-            if low { stored.start..0 } else { 0..0 },
-            if high { size..stored.end } else { 0..0 },
+            if low { stored.start..stored.end.min(0) } else { 0..0 },
+            if high { size.max(stored.start)..stored.end } else { 0..0 },
         ];
         if sides.iter().all(Range::is_empty) {
             continue;
         }
         match rule {
             Rule::Constant(value) => {
-                for side in sides {
-                    field.assign(layout.stored().with(axis, side), move |_| value);
+                for side in sides.into_iter().filter(|side| !side.is_empty()) {
+                    field.assign(within.with(axis, side), move |_| value);
                 }
             }
-            Rule::Copy(pattern) => continue_interior(field, axis, sides, pattern, None),
+            Rule::Copy(pattern) => continue_interior(field, within, axis, sides, pattern, None),
             Rule::Signed(pattern, sign) => {
-                continue_interior(field, axis, sides, pattern, Some(sign));
+                continue_interior(field, within, axis, sides, pattern, Some(sign));
             }
         }
     }
@@ -44,13 +48,14 @@ pub(crate) fn fill_halo<T: Element, A: Axes>(
 /// Fills `sides`, which lie in the halo along `axis`, from the interior.
 fn continue_interior<T: Element, A: Axes>(
     field: &mut FieldRef<T, A>,
+    stored: Block,
     axis: usize,
     sides: [Range<isize>; 2],
     pattern: Pattern,
     sign: Option<T>,
 ) {
     let field = &*field;
-    let (stored, size) = (field.layout().stored(), field.layout().shape[axis] as isize);
+    let size = field.layout().shape[axis] as isize;
     assert!(size as usize >= pattern.points_needed());
     for component in 0..T::COMPONENTS {
         let sign = sign.map(|sign| sign.components()[component]);

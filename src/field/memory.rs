@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{MmapMut, MmapRaw};
 
+use crate::run::program;
+
 /// The bytes in a cache line.
 pub(super) const LINE: usize = 64;
 /// Addresses this many bytes apart compete for one set of the first-level cache.
@@ -31,6 +33,16 @@ unsafe impl Sync for Memory {}
 enum Owner {
     Heap(NonNull<u8>, alloc::Layout),
     Mapping { _map: MmapRaw },
+    Moved,
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if program::has_deferred_work() {
+            let _owner = std::mem::replace(&mut self._owner, Owner::Moved);
+            program::keep_alive(Self { _owner, ..*self });
+        }
+    }
 }
 
 impl Drop for Owner {
@@ -44,9 +56,8 @@ impl Drop for Owner {
 
 impl Memory {
     /// Panics if the system has no such memory.
-    #[allow(dead_code)]
-    #[track_caller]
-    pub(crate) fn zeroed(bytes: usize) -> Self {
+    #[cfg(test)]
+    fn zeroed(bytes: usize) -> Self {
         match Self::try_zeroed(bytes) {
             Some(memory) => memory,
             None => panic!("cannot allocate {bytes} bytes"),

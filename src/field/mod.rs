@@ -8,6 +8,7 @@ mod access;
 mod arrays;
 mod block;
 mod compare;
+mod deferred;
 #[cfg(feature = "checks")]
 mod fills;
 mod halo;
@@ -22,7 +23,7 @@ mod transfer;
 mod view;
 
 pub use compare::Comparison;
-pub(crate) use halo::fill_halo;
+pub(crate) use deferred::fill_halo;
 #[cfg(any(feature = "ndarray", feature = "npy"))]
 pub use indexing::Indexing;
 pub(crate) use layout::Layout;

@@ -145,7 +145,7 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
         Ok(Self {
             // SAFETY: the memory is aligned, long enough and the field's alone, and zero bytes
             // are a value of every scalar.
-            header: unsafe { Header::new(memory.as_ptr().cast(), placement) },
+            header: unsafe { Header::new(memory.as_ptr().cast(), placement).owned() },
             _storage: memory,
         })
     }

@@ -16,6 +16,8 @@ pub struct RawField {
     /// The address of component 0 at position (0, 0, 0), which an empty interior may not store.
     pub(crate) origin: *mut u8,
     pub(crate) layout: Layout,
+    /// Whether this is all of a [`Field`] on the host, whose memory a program can keep alive.
+    pub(crate) is_owned: bool,
     #[cfg(feature = "checks")]
     pub(crate) fills: super::fills::Fills,
 }
@@ -25,6 +27,7 @@ impl RawField {
         Self {
             origin,
             layout,
+            is_owned: false,
             #[cfg(feature = "checks")]
             fills: Default::default(),
         }
@@ -56,6 +59,15 @@ impl<T: Element, A: Axes> Header<T, A, Host> {
             raw: RawField::new(origin, layout),
             types: PhantomData,
         }
+    }
+}
+
+impl<T, A> Header<T, A, Host> {
+    /// # Safety
+    /// The header describes all of a field whose `Memory` is dropped with it.
+    pub(super) unsafe fn owned(mut self) -> Self {
+        self.raw.is_owned = true;
+        self
     }
 }
 

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use stencil_core::scalar::{Ops, ScalarType};
 
 use super::access::outside;
+use super::deferred;
 use crate::axes::widen;
-use crate::{Axes, Element, Error, Field, FieldRef, Space};
+use crate::{Axes, Element, Error, Field, FieldRef, IJ, Space};
 
 impl<T: Element, A: Axes> FieldRef<T, A> {
     /// A copy in the space `S`, halo included, for code that serves every space.
@@ -80,12 +81,48 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
     }
 
     /// The arithmetic is the host's in every space, so the bits are the same.
+    /// Stores the value at the `n`th position in `traces[[n, sample]]`.
+    ///
+    /// Unlike [`gather`](Self::gather) it returns nothing, so a [program](macro@crate::program)
+    /// need not finish its earlier calls first.
+    ///
+    /// ```
+    /// use stencil::prelude::*;
+    ///
+    /// let u = Field::<f64, K>::from_fn([8], [0], |[k]| k as f64);
+    /// let mut traces = Field::<f64, IJ>::zeros([2, 100], [0, 0]);
+    /// u.record(&[[3], [5]], &mut traces, 40)?;
+    /// assert_eq!(traces[[1, 40]], 5.0);
+    /// # Ok::<(), stencil::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a position is not stored, or `traces` has no place for a value.
+    pub fn record(&self, positions: &[A::Position], traces: &mut FieldRef<T, IJ, S>, sample: usize) -> Result<(), Error> {
+        self.require_stored(positions, "record")?;
+        let [receivers, samples] = traces.shape();
+        if positions.len() > receivers || sample >= samples {
+            return Err(Error::refusal(format!(
+                "record: sample {sample} of {} positions does not fit traces of shape [{receivers}, {samples}]",
+                positions.len()
+            )));
+        }
+        if let Some((field, traces)) = S::as_host(self).zip(S::as_host(traces))
+            // SAFETY: `traces` is borrowed mutably, and both fields have the points.
+            && unsafe { deferred::record(field, positions, traces, sample) }?
+        {
+            return Ok(());
+        }
+        let places: Vec<_> = (0..positions.len()).map(|n| [n as isize, sample as isize]).collect();
+        S::write_points(traces, &places, &S::read_points(self, positions)?)
+    }
+
     fn update(
         &mut self,
         positions: &[A::Position],
         values: &[T],
-        call: &str,
-        combine: impl Fn(T, T) -> T,
+        call: &'static str,
+        combine: fn(T, T) -> T,
     ) -> Result<(), Error> {
         if positions.len() != values.len() {
             return Err(Error::refusal(format!(
@@ -95,6 +132,12 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
             )));
         }
         self.require_stored(positions, call)?;
+        if let Some(field) = S::as_host(self)
+            // SAFETY: `self` is borrowed mutably, and the positions are stored.
+            && unsafe { deferred::update(field, call, positions, values, combine) }?
+        {
+            return Ok(());
+        }
         let (mut distinct, mut slot_of) = (Vec::new(), HashMap::new());
         for position in positions {
             slot_of.entry(position.as_ref()).or_insert_with(|| {

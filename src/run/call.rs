@@ -11,6 +11,7 @@ use super::execute::execute;
 use super::isa::{Isa, Kernel};
 use super::kernel::Call;
 use super::plan::{Piece, Plan};
+use super::program;
 use super::tuning::Tuning;
 use crate::{Error, FieldRef, RawField, Space};
 
@@ -36,7 +37,7 @@ impl Shared {
 pub struct Compiled {
     shared: &'static Shared,
     generics: &'static [ScalarType],
-    kernels: &'static [Kernel],
+    pub(super) kernels: &'static [Kernel],
 }
 
 impl Compiled {
@@ -92,6 +93,7 @@ pub struct RawTable {
     /// Even an empty table has one element here.
     start: *const u8,
     len: usize,
+    element: usize,
 }
 
 // SAFETY: it is a shared borrow of plain numbers.
@@ -102,7 +104,22 @@ impl RawTable {
     pub fn new<T: Ops>(table: &[T]) -> Self {
         static NOTHING: u64 = 0;
         let start = if table.is_empty() { (&raw const NOTHING).cast() } else { table.as_ptr().cast() };
-        Self { start, len: table.len() }
+        Self { start, len: table.len(), element: size_of::<T>() }
+    }
+
+    pub(super) fn bytes(self) -> usize {
+        self.len * self.element
+    }
+
+    /// A copy, which lives as long as the words that come with it.
+    ///
+    /// # Safety
+    /// The table is alive.
+    pub(super) unsafe fn copied(self) -> (Self, Vec<u64>) {
+        let mut words = vec![0_u64; self.bytes() / size_of::<u64>() + 1];
+        // SAFETY: the caller's promise, and the words have room.
+        unsafe { self.start.copy_to_nonoverlapping(words.as_mut_ptr().cast(), self.bytes()) };
+        (Self { start: words.as_ptr().cast(), ..self }, words)
     }
 
     #[inline(always)]
@@ -141,6 +158,10 @@ pub unsafe fn call<S: Space>(compiled: Compiled, arguments: Arguments<'_>) -> Re
 /// As for [`call`].
 pub(crate) unsafe fn call_on_host(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
     let (plan, isa) = (compiled.plan(&arguments)?, Isa::best()?);
+    // SAFETY: the caller's promise.
+    if unsafe { program::defer_call(compiled, &plan, isa, &arguments) }? {
+        return Ok(());
+    }
     let run_stage = |stage: StageId, call: Call<'_>, piece: &Piece| {
         // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
         unsafe { compiled.kernels[stage.index()].run(isa, call, piece) }

@@ -10,11 +10,13 @@ mod isa;
 pub mod kernel;
 mod padding;
 mod plan;
+pub mod program;
 mod shapes;
 #[cfg(feature = "checks")]
 mod stale;
 mod storage;
 mod stream;
+mod team;
 mod tile;
 mod tiling;
 mod tuning;

@@ -9,7 +9,7 @@ use stencil_core::table::{Stage, Switch, Table};
 
 use super::call::Arguments;
 use super::shapes::{Accepted, accept};
-use super::storage::Storage;
+use super::storage::{Storage, is_far};
 use super::tiling::Tiling;
 use super::tuning::Tuning;
 use crate::Error;
@@ -82,7 +82,7 @@ impl Plan {
         let tilings: Vec<_> = table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
         let storage = Storage::new(&sizes, &tilings)?;
         for (stage, pieces) in table.schedule.stages.values().zip(pieces.values_mut()) {
-            let is_far = storage.is_far(stage);
+            let is_far = is_far(&storage.buffers, stage);
             pieces.iter_mut().for_each(|piece| piece.is_far = is_far);
         }
 

@@ -10,7 +10,7 @@ use stencil_core::table::{Node, Placement, Role, Stage, Work};
 use super::kernel::Buffer;
 use super::plan::Sizes;
 use super::tiling::Tiling;
-use crate::Error;
+use crate::{Error, RawField};
 
 const LINE: i64 = 64;
 /// How far along the rows a prefetch reaches.
@@ -118,7 +118,8 @@ impl Storage {
         if let Role::Result(_) = buffer.role {
             span = Block::ZERO;
         }
-        let offset = lay_out(&mut self.buffers[id.index()], buffer.axes, &span, sizes.element(id), &mut self.shared_bytes)?;
+        let (strides, offset) = lay_out(buffer.axes, &span, sizes.element(id), &mut self.shared_bytes)?;
+        self.buffers[id.index()].strides = strides;
         self.homes[id] = Home::Shared(offset);
         Some(())
     }
@@ -141,7 +142,8 @@ impl Storage {
                     moves = moves - axis.into();
                 }
             }
-            self.homes[id] = Home::Private(lay_out(buffer, axes, &span, sizes.element(id), &mut bytes)?, moves);
+            let (strides, offset) = lay_out(axes, &span, sizes.element(id), &mut bytes)?;
+            (buffer.strides, self.homes[id]) = (strides, Home::Private(offset, moves));
         }
         self.private_bytes = self.private_bytes.max(bytes);
         Some(())
@@ -169,11 +171,23 @@ impl Storage {
         }
     }
 
-    pub(super) fn is_far(&self, stage: &Stage) -> bool {
-        let buffer = |id: BufferId| &self.buffers[id.index()];
-        let prefetches = stage.reads.iter().any(|read| buffer(read.buffer).ahead != [0; 2]);
-        stage.work == Work::Kernel && (prefetches || stage.writes.iter().any(|write| buffer(write.buffer).streams))
+    /// The buffers, with the origins of all but the private ones.
+    pub(super) fn locate(&self, fields: &[Option<RawField>], shared: *mut u8) -> impl Iterator<Item = Buffer> {
+        self.buffers.iter().zip(self.homes.values()).map(move |(buffer, home)| {
+            let origin = match *home {
+                Home::Field(field, offset) => fields[field.index()].map_or(shared, |field| field.origin).wrapping_offset(offset),
+                Home::Shared(offset) => shared.wrapping_offset(offset),
+                Home::Private(..) | Home::Nowhere => std::ptr::null_mut(),
+            };
+            Buffer { origins: [origin; 2], scratch: buffer.scratch_from(shared), ..*buffer }
+        })
     }
+}
+
+/// Whether a stage has anything to prefetch or stream.
+pub(super) fn is_far(buffers: &[Buffer], stage: &Stage) -> bool {
+    let prefetches = || stage.reads.iter().any(|read| buffers[read.buffer.index()].ahead != [0; 2]);
+    stage.work == Work::Kernel && (prefetches() || stage.writes.iter().any(|write| buffers[write.buffer.index()].streams))
 }
 
 fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
@@ -184,19 +198,19 @@ fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
     Buffer { origins: [std::ptr::null_mut(); 2], strides: [0; 3], masks: [-1; 3], limits: limits.0, ahead: [0; 2], streams: false, scratch: None }
 }
 
-/// Sets the strides of an array over `span`, adds it to `bytes`, and gives its origin's offset.
+/// Adds an array over `span` to `bytes`, and gives its strides and its origin's offset.
 ///
 /// Position 0 of each row starts a cache line. Rows and planes take an odd number of lines, so
 /// that their neighbours fall in other cache sets.
-fn lay_out(buffer: &mut Buffer, axes: Axes, span: &Block, element: i64, bytes: &mut usize) -> Option<isize> {
+pub(super) fn lay_out(axes: Axes, span: &Block, element: i64, bytes: &mut usize) -> Option<([i64; 3], isize)> {
     let (mut size, mut origin) = (element, i64::try_from(*bytes).ok()?);
-    buffer.strides = [0; 3];
+    let mut strides = [0; 3];
     for axis in axes.iter() {
         let mut along = span[axis];
         if axes.first() == Some(axis) && along.len() * element > LINE {
             along.start &= -(LINE / element);
         }
-        buffer.strides[axis] = size / element;
+        strides[axis] = size / element;
         origin = origin.wrapping_sub(along.start.wrapping_mul(size));
         size = size.checked_mul(along.len())?;
         if size > LINE {
@@ -205,5 +219,5 @@ fn lay_out(buffer: &mut Buffer, axes: Axes, span: &Block, element: i64, bytes: &
     }
     buffer.scratch = Some((*bytes, size as usize));
     *bytes = bytes.checked_add(usize::try_from(size).ok()?)?.checked_next_multiple_of(LINE as usize)?;
-    Some(origin as isize)
+    Some((strides, origin as isize))
 }

@@ -5,41 +5,46 @@ use stencil_core::ids::{Id, SiteId, StageId};
 use stencil_core::table::{Direction, Lead, Nest, Repeat};
 
 use super::execute::Job;
-use super::kernel::{Call, Fault};
+use super::kernel::{Buffer, Call, Fault};
 use super::plan::Piece;
 use super::storage::Home;
 use super::tiling::Tiling;
-use super::workspace::Workspace;
+use super::workspace::TileLists;
 use crate::Error;
 
 /// # Safety
-/// The promise of `execute` holds, and `workspace.buffers` has the origins of all but the private
+/// The promise of `execute` holds, and `buffers` has the origins of all but the private
 /// buffers. `scratch` is this thread's, with the plan's private bytes. `tile` is no larger than the
 /// tiling's, unbounded along the axes that are not split, and no other thread runs a part of it.
-pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, workspace: &mut Workspace, scratch: *mut u8) -> Result<(), Error> {
+pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, buffers: &[Buffer], lists: &mut TileLists, scratch: *mut u8) -> Result<(), Error> {
     let (plan, schedule) = (job.plan, &job.table.schedule);
     let tiling = &plan.tilings[phase];
-    for &id in tiling.touched.keys().filter(|_| plan.storage.private_bytes > 0) {
+    let has_private = plan.storage.private_bytes > 0;
+    if has_private {
+        buffers.clone_into(&mut lists.buffers);
+    }
+    for &id in tiling.touched.keys().filter(|_| has_private) {
         if let Home::Private(offset, moves) = plan.storage.homes[id] {
-            let buffer = &mut workspace.buffers[id.index()];
+            let buffer = &mut lists.buffers[id.index()];
             let skipped: i64 = moves.iter().map(|axis| tile[axis].start * buffer.strides[axis]).sum();
             let origin = scratch.wrapping_offset(offset - skipped as isize * plan.storage.elements[id] as isize);
             buffer.origins = [origin; 2];
             buffer.scratch = plan.storage.buffers[id.index()].scratch_from(scratch);
         }
     }
-    workspace.pieces.clear();
-    workspace.ranges.clear();
-    workspace.ranges.resize(schedule.stages.len(), 0..0);
+    lists.pieces.clear();
+    lists.ranges.clear();
+    lists.ranges.resize(schedule.stages.len(), 0..0);
     for &id in &tiling.stages {
-        let (stage, first) = (&schedule.stages[id], workspace.pieces.len());
+        let (stage, first) = (&schedule.stages[id], lists.pieces.len());
         let needed = around(tile, &stage.extent, tiling.splits & stage.space);
-        let pieces = plan.pieces[id].iter().map(|piece| Piece { block: piece.block.intersect(&needed), ..*piece });
-        workspace.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
-        workspace.ranges[id.index()] = first..workspace.pieces.len();
+        let pieces = plan.pieces[id].iter().map(|piece| Piece { block: piece.block.intersect(&needed), is_far: piece.is_far && job.is_far, ..*piece });
+        lists.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
+        lists.ranges[id.index()] = first..lists.pieces.len();
     }
-    let call = Call { buffers: &workspace.buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
-    let walk = Walk { job, tiling, tile, workspace, call };
+    let buffers = if has_private { &lists.buffers } else { buffers };
+    let call = Call { buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
+    let walk = Walk { job, tiling, tile, lists, call };
     let outcome = schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
     outcome.map_err(|fault| walk.describe(fault))
 }
@@ -54,13 +59,13 @@ struct Walk<'a> {
     job: &'a Job<'a>,
     tiling: &'a Tiling,
     tile: &'a Block,
-    workspace: &'a Workspace,
+    lists: &'a TileLists,
     call: Call<'a>,
 }
 
 impl Walk<'_> {
     fn pieces(&self, stage: StageId) -> &[Piece] {
-        &self.workspace.pieces[self.workspace.ranges[stage.index()].clone()]
+        &self.lists.pieces[self.lists.ranges[stage.index()].clone()]
     }
 
     /// Runs the part of a nest that lies in `clip`.
@@ -135,7 +140,7 @@ impl Walk<'_> {
 
     fn is_any_active(&self, repeat: &Repeat, axes: Axes, block: &Block) -> bool {
         let row = axes.first().unwrap_or(Axis::I);
-        let mask = &self.workspace.buffers[repeat.active.index()];
+        let mask = &self.call.buffers[repeat.active.index()];
         let mut starts = block.with(row, Interval::point(block[row].start)).points();
         !block.is_empty() && starts.any(|start| {
             // SAFETY: the mask was computed on these points for this tile, and its rows are contiguous.
@@ -149,7 +154,7 @@ impl Walk<'_> {
         let (job, footprint) = (self.job, &self.job.table.footprint);
         let details = &job.table.sites[SiteId(site)];
         // SAFETY: the faulting stage lists these buffers among its reads, and has only just returned.
-        let shown = details.shown.iter().map(|&id| unsafe { job.read(&self.workspace.buffers, id, at) });
+        let shown = details.shown.iter().map(|&id| unsafe { job.read(self.call.buffers, id, at) });
         let message = (job.message)(site as usize, &shown.collect::<Vec<_>>());
         at[Axis::K] += job.plan.first_level;
         Error::fault(footprint, details, at, message)

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, StageId};
-use stencil_core::table::{Phase, Placement};
+use stencil_core::table::{Phase, Placement, Schedule};
 
 use super::plan::Sizes;
 
@@ -107,9 +107,13 @@ impl Tiling {
 
     /// The shortest tile that wastes little on what its neighbours touch too.
     fn shortest(&self, axis: Axis) -> i64 {
-        let bounded = self.touched.values().map(|offsets| offsets[axis]).filter(|along| along.is_bounded());
-        let overlap = bounded.map(|along| along.len() - 1).max().unwrap_or(0);
-        (LENGTH_PER_OVERLAP * overlap).max(if axis == Axis::I { ROW_GRAIN } else { 1 })
+        shortest(axis, self.touched.values())
+    }
+
+    /// The shortest tile that wastes little on what its neighbours compute too.
+    pub(super) fn shortest_for_scratch(&self, schedule: &Schedule, axis: Axis) -> i64 {
+        let private = self.touched.iter().filter(|(id, _)| schedule.placements[**id] != Placement::Shared);
+        shortest(axis, private.map(|(_, offsets)| offsets))
     }
 
     fn fit_cache(&mut self, sizes: &Sizes<'_>) {
@@ -157,4 +161,10 @@ impl Tiling {
             }
         }
     }
+}
+
+fn shortest<'a>(axis: Axis, touched: impl Iterator<Item = &'a Block>) -> i64 {
+    let bounded = touched.map(|offsets| offsets[axis]).filter(|along| along.is_bounded());
+    let overlap = bounded.map(|along| along.len() - 1).max().unwrap_or(0);
+    (LENGTH_PER_OVERLAP * overlap).max(if axis == Axis::I { ROW_GRAIN } else { 1 })
 }

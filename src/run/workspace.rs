@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::kernel::Buffer;
 use super::plan::Piece;
+use crate::Error;
 use crate::field::Memory;
 
 /// A thread that waits inside a call may take up another, so these cannot be thread-local.
@@ -12,6 +13,14 @@ static POOL: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
 #[derive(Default)]
 pub(super) struct Workspace {
     memory: Option<Memory>,
+    /// With the origins of all but the private ones.
+    pub(super) buffers: Vec<Buffer>,
+    pub(super) lists: TileLists,
+}
+
+/// What is worked out anew for each tile.
+#[derive(Default)]
+pub(super) struct TileLists {
     pub(super) buffers: Vec<Buffer>,
     pub(super) pieces: Vec<Piece>,
     /// For each stage, its part of `pieces`.
@@ -32,6 +41,11 @@ impl Workspace {
             workspace.memory = Some(Memory::try_zeroed(bytes)?);
         }
         Some(workspace)
+    }
+
+    pub(super) fn take_for(stencil: &str, bytes: usize) -> Result<Self, Error> {
+        let refusal = || Error::refusal(format!("{stencil}: there is no memory for {bytes} bytes of temporaries"));
+        Self::take(bytes).ok_or_else(refusal)
     }
 
     pub(super) fn give_back(self) {

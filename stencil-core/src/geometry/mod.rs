@@ -5,6 +5,7 @@
 
 mod set;
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Index, IndexMut, Sub};
 
@@ -277,6 +278,21 @@ impl Block {
             return Self::EMPTY;
         }
         Self::from_fn(|axis| if axes.has(axis) { self[axis] } else { Interval::ZERO })
+    }
+
+    /// The block cut into tiles of at most `size`, with I fastest.
+    #[inline]
+    pub fn tiles(self, size: [i64; 3]) -> impl Iterator<Item = Self> {
+        let cut = move |axis: Axis, start: i64| Interval::new(start, start + size[axis]).intersect(self[axis]);
+        let first = (!self.is_empty()).then(|| Self::from_fn(|axis| cut(axis, self[axis].start)));
+        std::iter::successors(first, move |tile| {
+            let moved = Axis::ALL.into_iter().find(|&axis| tile[axis].end < self[axis].end)?;
+            Some(Self::from_fn(|axis| match axis.cmp(&moved) {
+                Ordering::Less => cut(axis, self[axis].start),
+                Ordering::Equal => cut(axis, tile[axis].end),
+                Ordering::Greater => tile[axis],
+            }))
+        })
     }
 
     /// The points, with I fastest.

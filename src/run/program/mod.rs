@@ -1,0 +1,19 @@
+//! Programs: calls are checked at once, queued, and run together.
+//!
+//! The queue is the program's loops unrolled, its branches taken and its swaps resolved, so it needs
+//! no analysis of control flow. The attribute sees to it that nothing but plain arithmetic runs
+//! while work is queued, and a field that is dropped meanwhile leaves its memory with the queue.
+
+mod fused;
+mod group;
+pub mod probe;
+mod queue;
+mod report;
+mod unit;
+mod wavefront;
+
+pub use queue::Program;
+pub(super) use queue::defer_call;
+pub(crate) use queue::{defer, has_deferred_work, keep_alive, may_defer};
+pub use report::explain;
+pub(crate) use unit::{PointWork, Touch};

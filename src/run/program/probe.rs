@@ -1,0 +1,99 @@
+//! Lets a program ask whether a value's type could run the user's code.
+//!
+//! `(&&&&&Probe::of(&x)).is_inert()` takes the first of the implementations that fits, as method
+//! lookup peels the references one by one. It works in generic code too, from the bounds in scope.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::{Error, Field, FieldRef, Space};
+
+pub struct Probe<T: ?Sized>(pub PhantomData<T>);
+
+impl<T: ?Sized> Probe<T> {
+    #[inline(always)]
+    pub fn of(_: &T) -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// Its operators and conversions are the language's.
+pub trait Number {}
+/// A list of numbers, with the language's indexing.
+pub trait Table {}
+/// A field, with the library's methods.
+pub trait Lender {}
+
+macro_rules! numbers {
+    ($($ty:ty)*) => {$(impl Number for $ty {})*};
+}
+
+numbers!(f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize bool);
+impl<T: Number, const N: usize> Number for [T; N] {}
+
+impl<T: Number, const N: usize> Table for [T; N] {}
+impl<T: Number> Table for [T] {}
+impl<T: Number> Table for Vec<T> {}
+impl<T: Table + ?Sized> Table for &T {}
+impl<T: Table + ?Sized> Table for &mut T {}
+
+impl<T, A, S: Space> Lender for Field<T, A, S> {}
+impl<T, A, S: Space> Lender for FieldRef<T, A, S> {}
+impl<T: Lender + ?Sized> Lender for &T {}
+impl<T: Lender + ?Sized> Lender for &mut T {}
+impl<T: Lender + ?Sized> Lender for Box<T> {}
+impl<T: Lender + ?Sized> Lender for Arc<T> {}
+
+/// Each row is a trait, its method and answer, and the probes that it is implemented for.
+macro_rules! answers {
+    ($($name:ident $method:ident $answer:literal { $([$($generics:tt)*] $probe:ty),* })*) => {$(
+        pub trait $name {
+            #[inline(always)]
+            fn $method(&self) -> bool {
+                $answer
+            }
+        }
+        $(impl<$($generics)*> $name for $probe {})*
+    )*};
+}
+
+answers! {
+    IsNumber is_number true { [T: Number] &Probe<T> }
+    NoNumber is_number false { [T: ?Sized] Probe<T> }
+    IsTable is_table true { [T: Table + ?Sized] &Probe<T> }
+    NoTable is_table false { [T: ?Sized] Probe<T> }
+    IsField is_field true { [T: Lender + ?Sized] &Probe<T> }
+    NoField is_field false { [T: ?Sized] Probe<T> }
+
+    // Passing a value, or naming one of its members, runs code only through `Deref`.
+    InertField is_inert true { [T: Lender + ?Sized] &&&&&Probe<T> }
+    InertTable is_inert true { [T: Table + ?Sized] &&&&Probe<T> }
+    LendsPointer is_inert false { [T: Deref + ?Sized] &&&Probe<&T>, [T: Deref + ?Sized] &&&Probe<&mut T> }
+    Lends is_inert true { [T: ?Sized] &&Probe<&T>, [T: ?Sized] &&Probe<&mut T> }
+    Pointer is_inert false { [T: Deref + ?Sized] &Probe<T> }
+    Plain is_inert true { [T: ?Sized] Probe<T> }
+}
+
+/// How a program that returns an `R` returns a fault, if it can.
+pub trait Fails<R> {
+    fn failure(&self) -> Option<fn(Error) -> R>;
+}
+
+impl<T, E: From<Error>> Fails<Result<T, E>> for &Probe<Result<T, E>> {
+    fn failure(&self) -> Option<fn(Error) -> Result<T, E>> {
+        Some(|fault| Err(fault.into()))
+    }
+}
+
+impl<R> Fails<R> for Probe<R> {
+    fn failure(&self) -> Option<fn(Error) -> R> {
+        None
+    }
+}
+
+/// Whether a function item is `std::mem::swap`, under whatever name.
+#[inline(always)]
+pub fn is_swap<F>(_: &F) -> bool {
+    std::any::type_name::<F>().starts_with("core::mem::swap<")
+}

@@ -1,0 +1,227 @@
+//! The work that this thread's program has put off, and the program's handle on it.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use super::unit::{PointWork, Unit, Work};
+use super::{fused, group, report, wavefront};
+use crate::field::Memory;
+use crate::run::Tuning;
+use crate::run::call::{Arguments, Compiled};
+use crate::run::isa::Isa;
+use crate::run::plan::Plan;
+use crate::{Error, RawField};
+
+/// The queue is run when it has this many units.
+const MOST_UNITS: usize = 512;
+/// A call with larger tables is run at once, as they would have to be copied.
+const MOST_TABLE_BYTES: usize = 1 << 16;
+
+thread_local! {
+    /// The line of the call that is about to be made, if it may be put off.
+    static INVITED: Cell<Option<u32>> = const { Cell::new(None) };
+    static HAS_WORK: Cell<bool> = const { Cell::new(false) };
+    static QUEUE: RefCell<Queue> = RefCell::default();
+}
+
+#[derive(Default)]
+struct Queue {
+    units: Vec<Unit>,
+    /// The memory of fields that were dropped since the first unit was queued.
+    dropped: Vec<Memory>,
+    /// The components of traces that queued work writes, each with the sample.
+    recorded: Vec<(usize, usize)>,
+    can_fault: bool,
+    /// The line of the call that is being queued.
+    line: u32,
+}
+
+#[inline]
+pub(crate) fn has_deferred_work() -> bool {
+    HAS_WORK.get()
+}
+
+pub(crate) fn keep_alive(memory: Memory) {
+    QUEUE.with_borrow_mut(|queue| queue.dropped.push(memory));
+}
+
+fn tuning() -> Tuning {
+    Tuning::current(rayon::current_num_threads())
+}
+
+/// Runs all queued work. `why` ends the sentence "the queue ran, as ..".
+fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
+    if !HAS_WORK.replace(false) {
+        return Ok(());
+    }
+    // While it waits for others, this thread may start another program, which finds no queue.
+    let Queue { units, dropped, .. } = QUEUE.take();
+    let tuning = tuning();
+    let mut units = fused::fuse_over_dropped(units, &dropped, &tuning).into_iter().peekable();
+    while units.peek().is_some() {
+        let group = group::next_group(&mut units, &tuning);
+        // SAFETY: a queued field is still borrowed by the program or is in `dropped`, and the
+        // program has run no code since that could touch it.
+        unsafe { wavefront::run(group, &tuning) }?;
+    }
+    report::note(|| format!("the calls above were completed, as {}", why()));
+    Ok(())
+}
+
+/// Whether the program has invited this call, and can wait for it. If not, nothing is queued.
+#[inline]
+pub(crate) fn may_defer<'a>(fields: impl IntoIterator<Item = &'a RawField> + Clone) -> Result<bool, Error> {
+    match INVITED.take() {
+        None => Ok(false),
+        Some(line) => accept_invitation(line, &mut fields.into_iter(), None),
+    }
+}
+
+fn accept_invitation(line: u32, fields: &mut dyn Iterator<Item = &RawField>, obstacle: Option<&str>) -> Result<bool, Error> {
+    let (is_owned, points) = fields.fold((true, 0), |(is_owned, points), field| {
+        (is_owned && field.is_owned, points + field.layout.shape.iter().product::<usize>() as i64)
+    });
+    let is_small = points.saturating_mul(size_of::<f64>() as i64) <= tuning().core_cache;
+    let obstacle = obstacle
+        .or((!is_owned).then_some("has a view, which cannot be kept"))
+        .or((is_small && !HAS_WORK.get()).then_some("has fields that fit in a core's cache"))
+        .or(cfg!(feature = "checks").then_some("is made under the `checks` feature"));
+    if let Some(obstacle) = obstacle {
+        finish_queued(|| format!("line {line} cannot wait"))?;
+        report::note(|| format!("line {line} ran by itself, as it {obstacle}"));
+        return Ok(false);
+    }
+    // Dropped fields must not pile up.
+    if QUEUE.with_borrow(|queue| !queue.dropped.is_empty() || queue.units.len() >= MOST_UNITS) {
+        finish_queued(|| format!("the queue was full or held a dropped field at line {line}"))?;
+    }
+    QUEUE.with_borrow_mut(|queue| queue.line = line);
+    Ok(true)
+}
+
+/// Tells whether the call was queued. If not, nothing is.
+///
+/// # Safety
+/// As for `call`, and the plan is for these arguments.
+#[inline]
+pub(in crate::run) unsafe fn defer_call(compiled: Compiled, plan: &Arc<Plan>, isa: Isa, arguments: &Arguments<'_>) -> Result<bool, Error> {
+    let Some(line) = INVITED.take() else { return Ok(false) };
+    let table_bytes: usize = arguments.tables.iter().map(|table| table.bytes()).sum();
+    let obstacle = None
+        .or((!arguments.results.is_empty()).then_some("returns a value"))
+        .or((plan.storage.shared_bytes > 0).then_some("needs a whole temporary"))
+        .or((table_bytes > MOST_TABLE_BYTES).then_some("has large tables"));
+    if !accept_invitation(line, &mut arguments.fields.iter().flatten(), obstacle)? {
+        return Ok(false);
+    }
+    // SAFETY: the caller's promise.
+    let units = unsafe { Unit::of_call(compiled, plan, isa, arguments, line) };
+    units.into_iter().try_for_each(|unit| push(unit, None)).map(|()| true)
+}
+
+/// Queues work that [`may_defer`] has accepted.
+pub(crate) fn defer(PointWork { name, splits, area, touches, records, run }: PointWork) -> Result<(), Error> {
+    let line = QUEUE.with_borrow(|queue| queue.line);
+    push(Unit { name, line, splits, area, shortest: [1; 3], touches, work: Work::Points(run) }, records)
+}
+
+fn push(unit: Unit, records: Option<(Vec<usize>, usize)>) -> Result<(), Error> {
+    let (traces, sample) = records.unwrap_or_default();
+    // Traces are not written at the positions of a tile, so nothing else in the queue may use them.
+    let clashes = QUEUE.with_borrow(|queue| {
+        let is_recorded = |memory| queue.recorded.iter().any(|&(trace, _)| trace == memory);
+        let is_touched = |memory| queue.units.iter().flat_map(|unit| &unit.touches).any(|touch| touch.memory == memory);
+        unit.touches.iter().any(|touch| is_recorded(touch.memory))
+            || traces.iter().any(|&trace| queue.recorded.contains(&(trace, sample)) || !is_recorded(trace) && is_touched(trace))
+    });
+    if clashes {
+        finish_queued(|| format!("line {} uses traces that are being recorded", unit.line))?;
+    }
+    QUEUE.with_borrow_mut(|queue| {
+        queue.recorded.extend(traces.into_iter().map(|trace| (trace, sample)));
+        queue.can_fault |= matches!(&unit.work, Work::Phase(phase) if phase.call.can_fault());
+        queue.units.push(unit);
+    });
+    HAS_WORK.set(true);
+    Ok(())
+}
+
+/// One run of a program that returns an `R`. Its methods give `Some` to return a fault.
+pub struct Program<R> {
+    /// Without it no fault could be returned, so nothing is put off.
+    fail: Option<fn(Error) -> R>,
+    /// A fault found where the program could not return.
+    fault: Cell<Option<Error>>,
+}
+
+impl<R> Program<R> {
+    #[inline]
+    pub fn run(fail: Option<fn(Error) -> R>, body: impl FnOnce(&Self) -> R) -> R {
+        let program = Self { fail, fault: Cell::new(None) };
+        let result = body(&program);
+        program.returned().unwrap_or(result)
+    }
+
+    /// Comes before a call. Until [`Self::end_call`], the first stencil or fill may be put off.
+    ///
+    /// # Safety
+    /// If `is_inert`, that call is all that runs until then. A [`Self::guard`] is alive that is
+    /// dropped before the borrows of the call's fields can end, and until the queue is run, the
+    /// thread runs no code that could touch a field, other than through this type.
+    #[inline]
+    pub unsafe fn begin_call(&self, is_inert: bool, line: u32) -> Option<R> {
+        let returned = self.before(is_inert, line);
+        INVITED.set((is_inert && returned.is_none() && self.fail.is_some()).then_some(line));
+        returned
+    }
+
+    #[inline]
+    pub fn end_call<T>(&self, outcome: T) -> T {
+        INVITED.set(None);
+        outcome
+    }
+
+    /// Comes before other code, which is inert if it cannot touch a field.
+    #[inline]
+    pub fn before(&self, is_inert: bool, line: u32) -> Option<R> {
+        if !is_inert && HAS_WORK.get() {
+            self.finish(|| format!("line {line} is other code"));
+        }
+        self.returned()
+    }
+
+    /// Comes before a change that the program's caller can see, which a fault must prevent.
+    #[inline]
+    pub fn before_visible(&self, is_inert: bool, line: u32) -> Option<R> {
+        self.before(is_inert && !(HAS_WORK.get() && QUEUE.with_borrow(|queue| queue.can_fault)), line)
+    }
+
+    /// Runs the queue when dropped, unless what is dropped after it is inert.
+    #[inline]
+    pub fn guard(&self, is_inert: bool, line: u32) -> Guard<'_, R> {
+        Guard((!is_inert).then_some(self), line)
+    }
+
+    fn finish(&self, why: impl FnOnce() -> String) {
+        INVITED.set(None);
+        if let Err(fault) = finish_queued(why) {
+            self.fault.set(self.fault.take().or(Some(fault)));
+        }
+    }
+
+    #[inline]
+    fn returned(&self) -> Option<R> {
+        self.fault.take().zip(self.fail).map(|(fault, fail)| fail(fault))
+    }
+}
+
+pub struct Guard<'a, R>(Option<&'a Program<R>>, u32);
+
+impl<R> Drop for Guard<'_, R> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(program) = self.0 {
+            program.finish(|| format!("the scope that starts at line {} ended", self.1));
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Queued work, in units that can run on any tile.
+
+use std::sync::Arc;
+
+use stencil_core::geometry::{Axes, Axis, Block, Interval};
+use stencil_core::ids::{BufferId, Id, StageId};
+use stencil_core::scalar::Value;
+use stencil_core::table::Table;
+
+use super::fused::Fused;
+use crate::Error;
+use crate::run::call::{Arguments, Compiled, RawTable};
+use crate::run::execute::Job;
+use crate::run::isa::Isa;
+use crate::run::kernel::{Buffer, Call, Frame};
+use crate::run::plan::{Piece, Plan};
+use crate::run::storage::Home;
+use crate::run::tile::run_tile;
+use crate::run::workspace::TileLists;
+
+/// A unit's use of one component of a field. All positions here are the fields' own.
+#[derive(Clone, Copy)]
+pub(crate) struct Touch {
+    /// The address of position (0, 0, 0).
+    pub(crate) memory: usize,
+    pub(crate) axes: Axes,
+    pub(crate) stored: Block,
+    pub(crate) element: i64,
+    /// From a tile's own points.
+    pub(crate) offsets: Block,
+    pub(crate) writes: bool,
+}
+
+/// Work of the library's own, such as a boundary fill.
+pub(crate) struct PointWork {
+    pub(crate) name: &'static str,
+    pub(crate) splits: Axes,
+    pub(crate) area: Block,
+    pub(crate) touches: Vec<Touch>,
+    /// The components of the traces that it writes besides, and which sample.
+    pub(crate) records: Option<(Vec<usize>, usize)>,
+    pub(crate) run: Box<dyn Fn(&Block) + Sync>,
+}
+
+pub(super) struct Unit {
+    pub(super) name: &'static str,
+    pub(super) line: u32,
+    /// The axes along which it can be cut into tiles. Along the others it is run whole.
+    pub(super) splits: Axes,
+    pub(super) area: Block,
+    /// The shortest tile that wastes little.
+    pub(super) shortest: [i64; 3],
+    pub(super) touches: Vec<Touch>,
+    pub(super) work: Work,
+}
+
+pub(super) enum Work {
+    Phase(Phase),
+    Points(Box<dyn Fn(&Block) + Sync>),
+    Fused(Fused),
+}
+
+/// A call that has passed its checks, with copies of its values.
+pub(super) struct Queued {
+    compiled: Compiled,
+    isa: Isa,
+    pub(super) table: &'static Table,
+    pub(super) plan: Arc<Plan>,
+    scalars: Vec<Value>,
+    tables: Vec<RawTable>,
+    _table_words: Vec<Vec<u64>>,
+    message: fn(usize, &[Value]) -> Option<String>,
+}
+
+pub(super) struct Phase {
+    pub(super) call: Arc<Queued>,
+    pub(super) number: usize,
+    pub(super) buffers: Vec<Buffer>,
+    /// The buffers that are fields, each with its memory.
+    pub(super) fields: Vec<(BufferId, usize)>,
+}
+
+/// A thread's own memory.
+pub(super) struct Worker<'a> {
+    pub(super) lists: &'a mut TileLists,
+    pub(super) scratch: *mut u8,
+}
+
+impl Unit {
+    /// A unit for each phase of a call that needs no shared memory.
+    ///
+    /// # Safety
+    /// The arguments' tables are alive.
+    pub(super) unsafe fn of_call(compiled: Compiled, plan: &Arc<Plan>, isa: Isa, arguments: &Arguments<'_>, line: u32) -> Vec<Self> {
+        // SAFETY: the caller's promise.
+        let (tables, _table_words) = arguments.tables.iter().map(|table| unsafe { table.copied() }).unzip();
+        let (table, scalars, message) = (compiled.table(), arguments.scalars.to_vec(), arguments.message);
+        let call = Arc::new(Queued { compiled, isa, table, plan: plan.clone(), scalars, tables, _table_words, message });
+        let buffers: Vec<_> = plan.storage.locate(arguments.fields, std::ptr::null_mut()).collect();
+        let phases = (0..plan.tilings.len()).filter(|&number| !plan.tilings[number].area.is_empty());
+        phases.map(|number| Self::of_phase(Phase { call: call.clone(), number, buffers: buffers.clone(), fields: Vec::new() }, line)).collect()
+    }
+
+    fn of_phase(mut phase: Phase, line: u32) -> Self {
+        let call = phase.call.clone();
+        let (schedule, plan) = (&call.table.schedule, &call.plan);
+        let tiling = &plan.tilings[phase.number];
+        let mut touches = Vec::new();
+        for (&id, &offsets) in tiling.touched.iter().filter(|(id, _)| matches!(plan.storage.homes[**id], Home::Field(..))) {
+            let (buffer, axes, element) = (&phase.buffers[id.index()], schedule.buffers[id].axes, plan.storage.elements[id]);
+            let memory = buffer.address([0, 0, -plan.first_level], element).addr();
+            let mut writes = tiling.stages.iter().flat_map(|&stage| &schedule.stages[stage].writes);
+            let stored = call.in_fields(&Block(buffer.limits)).project(axes);
+            touches.push(Touch { memory, axes, stored, element: element as i64, offsets, writes: writes.any(|write| write.buffer == id) });
+            phase.fields.push((id, memory));
+        }
+        Self {
+            name: &call.table.footprint.name,
+            line,
+            splits: tiling.splits,
+            area: call.in_fields(&tiling.area),
+            shortest: Axis::ALL.map(|axis| tiling.shortest_for_scratch(&call.table.schedule, axis)),
+            touches,
+            work: Work::Phase(phase),
+        }
+    }
+
+    pub(super) fn scratch_bytes(&self) -> usize {
+        match &self.work {
+            Work::Phase(phase) => phase.call.plan.storage.private_bytes,
+            Work::Points(_) => 0,
+            Work::Fused(fused) => fused.scratch_bytes(),
+        }
+    }
+
+    /// Prefetches only the fields that `is_new`, and streams only to those that `is_final`.
+    pub(super) fn limit_hints(&mut self, is_new: &dyn Fn(usize) -> bool, is_final: &dyn Fn(usize) -> bool) {
+        match &mut self.work {
+            Work::Phase(phase) => phase.limit_hints(is_new, is_final),
+            Work::Points(_) => {}
+            Work::Fused(fused) => fused.units().for_each(|unit| unit.limit_hints(is_new, is_final)),
+        }
+    }
+
+    /// # Safety
+    /// The fields are alive, and the worker has the unit's scratch bytes. The tile is unbounded
+    /// along the axes that are not split. All that its points depend on is done, and no other thread
+    /// meanwhile writes what it touches, or touches what it writes.
+    pub(super) unsafe fn run(&self, tile: &Block, worker: &mut Worker<'_>) -> Result<(), Error> {
+        let tile = tile.intersect(&self.area);
+        match &self.work {
+            _ if tile.is_empty() => Ok(()),
+            // SAFETY: the caller's promise.
+            Work::Phase(phase) => unsafe { phase.run(&tile, &phase.buffers, worker) },
+            // SAFETY: the caller's promise.
+            Work::Fused(fused) => unsafe { fused.run(&tile, worker) },
+            Work::Points(run) => {
+                run(&tile);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Queued {
+    /// A block of the call's positions, in those of its fields.
+    pub(super) fn in_fields(&self, block: &Block) -> Block {
+        block.with(Axis::K, block[Axis::K].shift(self.plan.first_level))
+    }
+
+    pub(super) fn can_fault(&self) -> bool {
+        self.plan.pieces.values().flatten().any(|piece| piece.enabled != 0)
+    }
+
+    pub(super) fn with_job<R>(&self, is_far: bool, run: impl FnOnce(&Job<'_>) -> R) -> R {
+        let (plan, message) = (&*self.plan, self.message);
+        let run_stage = |stage: StageId, call: Call<'_>, piece: &Piece| {
+            // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
+            unsafe { self.compiled.kernels[stage.index()].run(self.isa, call, piece) }
+        };
+        let frame = Frame { tables: &self.tables, lengths: plan.lengths, ends: &plan.ends };
+        run(&Job { table: self.table, plan, scalars: &self.scalars, frame, message, run_stage: &run_stage, is_far })
+    }
+}
+
+impl Phase {
+    pub(super) fn limit_hints(&mut self, is_new: &dyn Fn(usize) -> bool, is_final: &dyn Fn(usize) -> bool) {
+        for &(id, memory) in &self.fields {
+            let buffer = &mut self.buffers[id.index()];
+            buffer.streams &= is_new(memory) && is_final(memory);
+            if !is_new(memory) {
+                buffer.ahead = [0; 2];
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Unit::run`], with `buffers` in place of the phase's own.
+    pub(super) unsafe fn run(&self, tile: &Block, buffers: &[Buffer], worker: &mut Worker<'_>) -> Result<(), Error> {
+        let (plan, schedule) = (&self.call.plan, &self.call.table.schedule);
+        let tiling = &plan.tilings[self.number];
+        let tile = tile.with(Axis::K, tile[Axis::K].shift(-plan.first_level));
+        let tile = Block::from_fn(|axis| if tiling.splits.has(axis) { tile[axis] } else { Interval::ALL });
+        let is_far = tiling.stages.iter().any(|&stage| crate::run::storage::is_far(buffers, &schedule.stages[stage]));
+        self.call.with_job(is_far, |job| {
+            // Without scratch memory, a tile may have any size.
+            let size = if plan.storage.private_bytes > 0 { tiling.size } else { [Interval::ALL.len(); 3] };
+            // SAFETY: the caller's promise, and no part is larger than the plan's tiles.
+            tile.intersect(&tiling.area).tiles(size).try_for_each(|part| unsafe {
+                run_tile(job, self.number, &part, buffers, worker.lists, worker.scratch)
+            })
+        })
+    }
+}

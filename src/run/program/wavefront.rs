@@ -1,0 +1,140 @@
+//! Runs a group.
+//!
+//! One axis is cut into bands. Each unit keeps away from a band's edges by its lead and its lag, so
+//! the bands are independent, and run in parallel. The wedges left between them run afterwards.
+
+use stencil_core::geometry::{Axis, Block, Interval};
+
+use super::group::{Group, Member};
+use super::report;
+use super::unit::{Work, Worker};
+use crate::Error;
+use crate::run::Tuning;
+use crate::run::team::Team;
+use crate::run::workspace::Workspace;
+
+const BANDS_PER_THREAD: i64 = 2;
+/// Where there are no wedges, narrow bands cost nothing and even out the threads' work.
+const FREE_BANDS_PER_THREAD: i64 = 16;
+
+/// # Safety
+/// The fields of the group's units are alive, and no other thread touches them.
+pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error> {
+    let scratch_bytes = group.members.iter().map(|member| member.unit.scratch_bytes()).max().unwrap_or(0);
+    let mut own = Workspace::take_for(group.members[0].unit.name, scratch_bytes)?;
+    let scratch = own.start();
+    let outcome = match &group.members[..] {
+        [Member { unit, .. }] if !matches!(unit.work, Work::Fused(_)) => {
+            report::note(|| format!("{} at line {} ran by itself", unit.name, unit.line));
+            // SAFETY: the caller's promise, and the scratch has the unit's bytes.
+            unsafe {
+                match &unit.work {
+                    Work::Phase(phase) => phase.call.with_job(true, |job| job.run_phase(phase.number, &phase.buffers, &mut own.lists, scratch)),
+                    _ => unit.run(&Block::ALL, &mut Worker { lists: &mut own.lists, scratch }),
+                }
+            }
+        }
+        _ => {
+            limit_hints(&mut group.members);
+            report::note(|| describe(&group));
+            let (bands, team) = (Bands::new(&group, tuning), Team { threads: tuning.threads, scratch_bytes });
+            [(false, bands.count), (true, bands.wedges)].into_iter().try_for_each(|(is_wedge, count)| {
+                team.share_out(count, &mut own.lists, scratch, |number, lists, scratch| {
+                    let part = |member: &Member| bands.part(member, number, is_wedge);
+                    // SAFETY: the caller's promise; bands are independent, and so are wedges.
+                    unsafe { run_part(&group, part, &mut Worker { lists, scratch }) }
+                })
+            })
+        }
+    };
+    own.give_back();
+    outcome
+}
+
+/// Only a field's first use finds it outside the cache.
+fn limit_hints(members: &mut [Member]) {
+    let memories: Vec<Vec<_>> = members.iter().map(|member| member.unit.touches.iter().map(|touch| touch.memory).collect()).collect();
+    let lacks = |others: &[Vec<usize>], memory| !others.iter().flatten().any(|&other| other == memory);
+    for (number, member) in members.iter_mut().enumerate() {
+        let (earlier, later) = (&memories[..number], &memories[number + 1..]);
+        member.unit.limit_hints(&|memory| lacks(earlier, memory), &|memory| lacks(later, memory));
+    }
+}
+
+fn describe(group: &Group) -> String {
+    let mut calls: Vec<_> = group.members.iter().map(|member| (member.unit.line, member.unit.name)).collect();
+    calls.sort_unstable();
+    calls.dedup();
+    let calls: Vec<_> = calls.iter().map(|(line, name)| format!("{name} (line {line})")).collect();
+    let cut = group.shape.splits.iter().filter(|&axis| group.tile[axis] < Interval::FAR);
+    let tile: Vec<_> = cut.map(|axis| format!("{} along {axis}", group.tile[axis])).collect();
+    format!("{} steps were tiled together, in tiles of {}: {}", group.members.len(), tile.join(" and "), calls.join(", "))
+}
+
+struct Bands {
+    axis: Axis,
+    area: Interval,
+    count: i64,
+    wedges: i64,
+}
+
+impl Bands {
+    fn new(group: &Group, tuning: &Tuning) -> Self {
+        let (shape, threads) = (&group.shape, tuning.threads as i64);
+        let along = |axis: Axis| {
+            let area = group.members.iter().fold(Interval::EMPTY, |hull, member| hull.hull(member.unit.area[axis]));
+            let slope = shape.lag[axis] + shape.lead[axis];
+            let wanted = if slope == 0 { FREE_BANDS_PER_THREAD } else { BANDS_PER_THREAD } * threads;
+            // Narrower bands would let their wedges depend on each other.
+            let most = area.len() / (slope + 1).max(if slope == 0 { group.tile[axis] } else { 0 });
+            let count = if threads > 1 { wanted.min(most).max(1) } else { 1 };
+            let count = if count > threads { count - count % threads } else { count };
+            Self { axis, area, count, wedges: if slope == 0 { 0 } else { count - 1 } }
+        };
+        let candidates = shape.splits.iter().rev().map(along);
+        let merit = |bands: &Self| (bands.count.min(threads), bands.axis != shape.innermost(), bands.axis != Axis::I);
+        let only_one = Self { axis: Axis::I, area: Interval::ALL, count: 1, wedges: 0 };
+        let useful = candidates.filter(|bands| bands.count > 1 && (bands.axis != Axis::I || shape.splits == Axis::I.into()));
+        useful.max_by_key(merit).unwrap_or(only_one)
+    }
+
+    /// A member's points in a band, or in the wedge after it.
+    fn part(&self, member: &Member, number: i64, is_wedge: bool) -> Block {
+        let edge = |number: i64, by: i64| match number {
+            0 => -Interval::FAR,
+            _ if number == self.count => Interval::FAR,
+            _ => self.area.start + self.area.len() * number / self.count + by,
+        };
+        let (lag, lead) = (member.lag[self.axis], member.lead[self.axis]);
+        let along = match is_wedge {
+            true => Interval::new(edge(number + 1, -lag), edge(number + 1, lead)),
+            false => Interval::new(edge(number, lead), edge(number + 1, -lag)),
+        };
+        member.unit.area.intersect(&Block::ALL.with(self.axis, along))
+    }
+}
+
+/// # Safety
+/// As for `Unit::run`, for all of `part` together.
+unsafe fn run_part(group: &Group, part: impl Fn(&Member) -> Block, worker: &mut Worker<'_>) -> Result<(), Error> {
+    let splits = group.shape.splits;
+    let shifted = |block: &Block, by: [i64; 3], sign: i64| {
+        Block::from_fn(|axis| if splits.has(axis) { block[axis].shift(sign * by[axis]) } else { Interval::ALL })
+    };
+    let parts = group.members.iter().map(|member| (member, part(member)));
+    let parts: Vec<_> = parts.filter(|(_, part)| !part.is_empty()).collect();
+    let fronts = parts.iter().fold(Block::EMPTY, |hull, (member, part)| hull.hull(&shifted(part, member.lag, 1)));
+
+    let innermost = group.shape.innermost();
+    let size = Axis::ALL.map(|axis| if splits.has(axis) { group.tile[axis] } else { Interval::ALL.len() });
+    let mut lines = size;
+    lines[innermost] = Interval::ALL.len();
+    for tile in fronts.tiles(lines).flat_map(|line| line.tiles(size)) {
+        for (member, part) in &parts {
+            // SAFETY: the caller's promise; by the lags, all that these points depend on lies in
+            // earlier tiles, or in an earlier member's share of this one.
+            unsafe { member.unit.run(&shifted(&tile, member.lag, -1).intersect(part), worker) }?;
+        }
+    }
+    Ok(())
+}
