@@ -32,6 +32,11 @@
 
 use std::fmt;
 
+#[doc(hidden)]
+pub use crate::{
+    __boundary_fill as constant, __boundary_fill as mirror, __boundary_fill as nearest,
+    __boundary_fill as periodic, __boundary_fill as reflect, __boundary_fill as reflect_staggered,
+};
 use crate::axes::NAMES;
 use crate::{Axes, Element, Error, FieldRef, Space};
 

@@ -99,7 +99,7 @@ impl RawField {
     pub fn dense(start: *mut u8, size: usize, axes: &[usize], shape: [usize; 3], halo: [usize; 3]) -> Option<Self> {
         let request = Request { axes, shape, halo, scalar: size, components: 1, packing: Packing::Dense };
         let Placement { layout, origin, .. } = request.place()?;
-        Some(Self { origin: start.wrapping_add(origin * size), layout })
+        Some(Self::new(start.wrapping_add(origin * size), layout))
     }
 }
 

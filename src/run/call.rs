@@ -98,6 +98,8 @@ pub struct RawTable {
 
 // SAFETY: it is a shared borrow of plain numbers.
 unsafe impl Sync for RawTable {}
+// SAFETY: as above.
+unsafe impl Send for RawTable {}
 
 impl RawTable {
     #[inline]

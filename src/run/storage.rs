@@ -118,9 +118,8 @@ impl Storage {
         if let Role::Result(_) = buffer.role {
             span = Block::ZERO;
         }
-        let (strides, offset) = lay_out(buffer.axes, &span, sizes.element(id), &mut self.shared_bytes)?;
-        self.buffers[id.index()].strides = strides;
-        self.homes[id] = Home::Shared(offset);
+        let array = lay_out(buffer.axes, &span, sizes.element(id), &mut self.shared_bytes)?;
+        self.homes[id] = Home::Shared(array.assign_to(&mut self.buffers[id.index()]));
         Some(())
     }
 
@@ -142,8 +141,8 @@ impl Storage {
                     moves = moves - axis.into();
                 }
             }
-            let (strides, offset) = lay_out(axes, &span, sizes.element(id), &mut bytes)?;
-            (buffer.strides, self.homes[id]) = (strides, Home::Private(offset, moves));
+            let array = lay_out(axes, &span, sizes.element(id), &mut bytes)?;
+            self.homes[id] = Home::Private(array.assign_to(buffer), moves);
         }
         self.private_bytes = self.private_bytes.max(bytes);
         Some(())
@@ -198,11 +197,29 @@ fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
     Buffer { origins: [std::ptr::null_mut(); 2], strides: [0; 3], masks: [-1; 3], limits: limits.0, ahead: [0; 2], streams: false, scratch: None }
 }
 
-/// Adds an array over `span` to `bytes`, and gives its strides and its origin's offset.
+/// A part of scratch memory.
+#[derive(Clone, Copy)]
+pub(super) struct Array {
+    pub(super) strides: [i64; 3],
+    /// The offset of position (0, 0, 0).
+    pub(super) origin: isize,
+    /// The offset and length of all of it.
+    bytes: (usize, usize),
+}
+
+impl Array {
+    /// Makes it a buffer's memory, and gives its origin.
+    fn assign_to(self, buffer: &mut Buffer) -> isize {
+        (buffer.strides, buffer.scratch) = (self.strides, Some(self.bytes));
+        self.origin
+    }
+}
+
+/// Adds an array over `span` to `bytes`.
 ///
 /// Position 0 of each row starts a cache line. Rows and planes take an odd number of lines, so
 /// that their neighbours fall in other cache sets.
-pub(super) fn lay_out(axes: Axes, span: &Block, element: i64, bytes: &mut usize) -> Option<([i64; 3], isize)> {
+pub(super) fn lay_out(axes: Axes, span: &Block, element: i64, bytes: &mut usize) -> Option<Array> {
     let (mut size, mut origin) = (element, i64::try_from(*bytes).ok()?);
     let mut strides = [0; 3];
     for axis in axes.iter() {
@@ -217,7 +234,7 @@ pub(super) fn lay_out(axes: Axes, span: &Block, element: i64, bytes: &mut usize)
             size = (((size - 1) / LINE + 1) | 1).checked_mul(LINE)?;
         }
     }
-    buffer.scratch = Some((*bytes, size as usize));
+    let array = Array { strides, origin: origin as isize, bytes: (*bytes, size as usize) };
     *bytes = bytes.checked_add(usize::try_from(size).ok()?)?.checked_next_multiple_of(LINE as usize)?;
-    Some((strides, origin as isize))
+    Some(array)
 }

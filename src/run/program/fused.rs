@@ -14,7 +14,7 @@ use crate::Error;
 use crate::field::Memory;
 use crate::run::Tuning;
 use crate::run::kernel::Buffer;
-use crate::run::storage::lay_out;
+use crate::run::storage::{Array, lay_out};
 
 const LONGEST_ROW: i64 = 2048;
 /// A tile is at least this many times as long as its overlap with the next.
@@ -25,8 +25,8 @@ pub(super) struct Fused {
     parts: Vec<(Unit, Block)>,
     splits: Axes,
     size: [i64; 3],
-    /// For each dropped field: its strides, and its origin in scratch for a tile that starts at 0.
-    homes: HashMap<usize, (Touch, [i64; 3], isize)>,
+    /// For each dropped field: its place in scratch, for a tile that starts at 0.
+    homes: HashMap<usize, (Touch, Array)>,
     bytes: usize,
 }
 
@@ -153,8 +153,7 @@ impl Fused {
         for touch in fields {
             let moved = |axis: Axis| Interval::new(0, size[axis]).widen(touch.offsets[axis]);
             let span = Block::from_fn(|axis| if splits.has(axis) { moved(axis) } else { touch.stored[axis] });
-            let (strides, origin) = lay_out(touch.axes, &span, touch.element, &mut bytes)?;
-            homes.insert(touch.memory, (*touch, strides, origin));
+            homes.insert(touch.memory, (*touch, lay_out(touch.axes, &span, touch.element, &mut bytes)?));
         }
         Some(Self { parts: Vec::new(), splits, size, homes, bytes })
     }
@@ -177,7 +176,7 @@ impl Fused {
                 let Work::Phase(phase) = &unit.work else { continue };
                 buffers.clone_from(&phase.buffers);
                 for (id, memory) in &phase.fields {
-                    let Some(&(touch, strides, origin)) = self.homes.get(memory) else { continue };
+                    let Some(&(touch, Array { strides, origin, .. })) = self.homes.get(memory) else { continue };
                     let skipped: i64 = self.splits.iter().map(|axis| tile[axis].start * strides[axis]).sum();
                     let to_domain = phase.call.plan.first_level * strides[Axis::K] - skipped;
                     let origin = scratch.wrapping_offset(origin + (to_domain * touch.element) as isize);

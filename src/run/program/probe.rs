@@ -58,6 +58,13 @@ macro_rules! answers {
     )*};
 }
 
+/// The traits, without their names.
+pub mod answers {
+    pub use super::{Fails as _, InertField as _, InertTable as _, IsField as _, IsNumber as _};
+    pub use super::{IsTable as _, Lends as _, LendsPointer as _, NoField as _, NoNumber as _};
+    pub use super::{NoTable as _, Plain as _, Pointer as _};
+}
+
 answers! {
     IsNumber is_number true { [T: Number] &Probe<T> }
     NoNumber is_number false { [T: ?Sized] Probe<T> }
@@ -92,8 +99,23 @@ impl<R> Fails<R> for Probe<R> {
     }
 }
 
-/// Whether a function item is `std::mem::swap`, under whatever name.
-#[inline(always)]
-pub fn is_swap<F>(_: &F) -> bool {
-    std::any::type_name::<F>().starts_with("core::mem::swap<")
+/// Ends a chain of one macro: whether that had a definition to give, as a stencil's has.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __is_deferrable {
+    ({}) => {
+        false
+    };
+    ({ $($definition:tt)+ }) => {
+        true
+    };
+}
+
+/// Stands under the name of each boundary fill, as a stencil's macro does under the stencil's.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __boundary_fill {
+    ([$($next:tt)*] $($rest:tt)*) => {
+        $($next)*! { $($rest)* { 0 [] {} } }
+    };
 }

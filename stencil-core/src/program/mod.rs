@@ -1,0 +1,217 @@
+//! `#[stencil::program]`: marks where a function's calls may be put off, and where they must be done.
+//!
+//! The function keeps its own statements. Before each goes a test, which rustc works out from the
+//! types, of whether it is *inert*: whether it surely cannot touch a field. Before one that is not,
+//! the run time completes all queued calls.
+
+mod inert;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::{Block, Expr, Stmt, parse_quote};
+
+use inert::Judge;
+
+pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let parsed = match arguments.is_empty() {
+        true => syn::parse2::<syn::ItemFn>(item.clone()),
+        false => Err(syn::Error::new_spanned(arguments, "`#[stencil::program]` takes no arguments")),
+    };
+    match parsed {
+        Ok(function) => rewrite(function),
+        Err(error) => error.to_compile_error().into_iter().chain(item).collect(),
+    }
+}
+
+fn rewrite(mut function: syn::ItemFn) -> TokenStream {
+    let mut names = Names::default();
+    names.visit_item_fn(&function);
+    let signature = &function.sig;
+    let returned = match &signature.output {
+        syn::ReturnType::Type(_, ty) if signature.asyncness.is_none() && signature.constness.is_none() => ty,
+        // With no `Result` there is no `?`, and so no call that could be put off.
+        _ => return function.into_token_stream(),
+    };
+    if returned.to_token_stream().to_string().split_whitespace().any(|word| word == "impl" || word == "!") {
+        return function.into_token_stream();
+    }
+    let marker = Marker { judge: Judge { locals: names.0 } };
+    let (program, guard) = (program(), guard(&quote!(false), function.block.span()));
+    let statements = marker.statements(&function.block);
+    let body = quote_spanned! {Span::mixed_site()=>
+        {
+            #[allow(unused_imports)]
+            use ::stencil::__private::probe::answers::*;
+            let failure = (&::stencil::__private::probe::Probe::<#returned>(::core::marker::PhantomData)).failure();
+            ::stencil::__private::Program::<#returned>::run(failure, |#program| { #guard #statements })
+        }
+    };
+    function.attrs.push(parse_quote!(#[allow(clippy::needless_borrow, clippy::blocks_in_conditions, clippy::items_after_statements)]));
+    let syn::ItemFn { attrs, vis, sig, .. } = function;
+    quote!(#(#attrs)* #vis #sig #body)
+}
+
+/// Every name that a pattern or a nested item binds.
+#[derive(Default)]
+struct Names(Vec<syn::Ident>);
+
+impl Visit<'_> for Names {
+    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+        self.0.push(pattern.ident.clone());
+        syn::visit::visit_pat_ident(self, pattern);
+    }
+}
+
+fn program() -> syn::Ident {
+    syn::Ident::new("program", Span::mixed_site())
+}
+
+fn line(span: Span) -> TokenStream {
+    quote_spanned!(span=> ::core::line!())
+}
+
+fn guard(is_inert: &TokenStream, span: Span) -> TokenStream {
+    let (program, line) = (program(), line(span));
+    quote_spanned!(Span::mixed_site()=> let _guard = #program.guard(#is_inert, #line);)
+}
+
+/// Calls a method of the program, which gives a value to return after a fault.
+fn checkpoint(method: &str, is_inert: &TokenStream, span: Span) -> TokenStream {
+    let (program, line) = (program(), line(span));
+    let method = syn::Ident::new(method, Span::call_site());
+    quote_spanned! {Span::mixed_site()=>
+        if let ::core::option::Option::Some(returned) = #program.#method(#is_inert, #line) {
+            return returned;
+        }
+    }
+}
+
+struct Marker {
+    judge: Judge,
+}
+
+impl Marker {
+    fn statements(&self, block: &Block) -> TokenStream {
+        let numbered = block.stmts.iter().enumerate();
+        numbered.map(|(number, statement)| self.statement(statement, number + 1 == block.stmts.len())).collect()
+    }
+
+    /// `first` goes at its start.
+    fn block(&self, block: &Block, first: Option<TokenStream>) -> Block {
+        let statements = self.statements(block);
+        let marked = Stmt::Expr(Expr::Verbatim(quote!(#first #statements)), None);
+        Block { brace_token: block.brace_token, stmts: vec![marked] }
+    }
+
+    fn statement(&self, statement: &Stmt, is_last: bool) -> TokenStream {
+        let span = statement.span();
+        let other = checkpoint("before", &quote!(false), span);
+        // What an attribute removes must not be named in a test.
+        if statement.to_token_stream().into_iter().next().is_some_and(|first| first.to_string() == "#") {
+            let guard = (!is_last).then(|| guard(&quote!(false), span));
+            return quote!(#other #statement #guard);
+        }
+        match statement {
+            Stmt::Item(item) => item.to_token_stream(),
+            // A macro may declare variables.
+            Stmt::Macro(call) => {
+                let guard = (!is_last).then(|| guard(&quote!(false), span));
+                quote!(#other #statement #guard)
+            }
+            Stmt::Local(local) => {
+                let is_inert = self.judge.binding(local);
+                let name = quote_spanned!(Span::mixed_site()=> is_inert);
+                let (before, guard) = (checkpoint("before", &name, span), guard(&name, span));
+                quote!(let #name = #is_inert; #before #local #guard)
+            }
+            Stmt::Expr(expr, semicolon) => {
+                let marked = self.expr(expr);
+                quote!(#marked #semicolon)
+            }
+        }
+    }
+
+    /// Statements, of which the last is the expression.
+    fn expr(&self, expr: &Expr) -> TokenStream {
+        let before = |is_inert: TokenStream| checkpoint("before", &is_inert, expr.span());
+        match expr {
+            Expr::Try(attempt) if let Some(is_inert) = self.judge.call(&attempt.expr) => {
+                let (program, line, call, question) = (program(), line(expr.span()), &attempt.expr, attempt.question_token);
+                // SAFETY of the generated block: this module is what keeps the promise of `begin_call`.
+                quote_spanned! {Span::mixed_site()=>
+                    let is_inert = #is_inert;
+                    if let ::core::option::Option::Some(returned) = unsafe { #program.begin_call(is_inert, #line) } {
+                        return returned;
+                    }
+                    #program.end_call(#call)#question
+                }
+            }
+            Expr::Block(inner) => syn::ExprBlock { block: self.block(&inner.block, None), ..inner.clone() }.into_token_stream(),
+            Expr::Loop(inner) => syn::ExprLoop { body: self.block(&inner.body, None), ..inner.clone() }.into_token_stream(),
+            Expr::While(inner) if !holds_let(&inner.cond) => {
+                let cond = Box::new(self.condition(&inner.cond));
+                syn::ExprWhile { cond, body: self.block(&inner.body, None), ..inner.clone() }.into_token_stream()
+            }
+            Expr::ForLoop(inner) => {
+                let (header, iteration) = self.judge.iterator(&inner.expr);
+                let first = Some(guard(&iteration, inner.span()));
+                let (before, marked) = (before(header), syn::ExprForLoop { body: self.block(&inner.body, first), ..inner.clone() });
+                quote!(#before #marked)
+            }
+            Expr::If(inner) => self.branch(inner),
+            Expr::Match(inner) => {
+                let mut marked = inner.clone();
+                for arm in &mut marked.arms {
+                    let (guard, body) = (guard(&quote!(false), arm.span()), self.expr(&arm.body));
+                    *arm.body = Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #guard #body }));
+                    arm.comma.get_or_insert_default();
+                }
+                let before = before(quote!(false));
+                quote!(#before #marked)
+            }
+            _ => {
+                let (is_inert, is_visible) = self.judge.statement(expr);
+                let before = checkpoint(if is_visible { "before_visible" } else { "before" }, &is_inert, expr.span());
+                quote!(#before #expr)
+            }
+        }
+    }
+
+    fn condition(&self, cond: &Expr) -> Expr {
+        let before = checkpoint("before", &self.judge.number(cond), cond.span());
+        Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #before let holds: bool = #cond; holds }))
+    }
+
+    fn branch(&self, branch: &syn::ExprIf) -> TokenStream {
+        let mut marked = branch.clone();
+        if let Some((_, otherwise)) = &mut marked.else_branch {
+            let inner = match &**otherwise {
+                Expr::Block(block) => self.statements(&block.block),
+                chained => self.expr(chained),
+            };
+            // Before edition 2024, the temporaries of an `if let` outlive its `else`.
+            let guard = holds_let(&branch.cond).then(|| guard(&quote!(false), branch.span()));
+            **otherwise = Expr::Block(parse_quote!({}));
+            if let Expr::Block(block) = &mut **otherwise {
+                block.block.stmts.push(Stmt::Expr(Expr::Verbatim(quote!(#guard #inner)), None));
+            }
+        }
+        if holds_let(&branch.cond) {
+            marked.then_branch = self.block(&branch.then_branch, Some(guard(&quote!(false), branch.span())));
+            let before = checkpoint("before", &quote!(false), branch.span());
+            return quote!(#before #marked);
+        }
+        (*marked.cond, marked.then_branch) = (self.condition(&branch.cond), self.block(&branch.then_branch, None));
+        marked.into_token_stream()
+    }
+}
+
+fn holds_let(cond: &Expr) -> bool {
+    match cond {
+        Expr::Let(_) => true,
+        Expr::Binary(both) => holds_let(&both.left) || holds_let(&both.right),
+        _ => false,
+    }
+}
