@@ -32,12 +32,12 @@
 
 use std::fmt;
 
+use crate::axes::NAMES;
 #[doc(hidden)]
 pub use crate::{
     __boundary_fill as constant, __boundary_fill as mirror, __boundary_fill as nearest,
     __boundary_fill as periodic, __boundary_fill as reflect, __boundary_fill as reflect_staggered,
 };
-use crate::axes::NAMES;
 use crate::{Axes, Element, Error, FieldRef, Space};
 
 /// Wraps around: position -1 takes the value of the last position.
@@ -247,11 +247,7 @@ impl Pattern {
     pub(crate) fn source(self, position: isize, size: isize) -> (isize, bool) {
         // Both sides are alike when counted from their own edge.
         let is_low = position < 0;
-        let outwards = if is_low {
-            -1 - position
-        } else {
-            position - size
-        };
+        let outwards = if is_low { -1 - position } else { position - size };
         // Few halos are wider than the interior, so few pay for the division.
         let laps = |length| match outwards < length {
             true => (0, outwards),

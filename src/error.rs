@@ -27,23 +27,23 @@ struct Details {
 impl Error {
     #[cold]
     pub(crate) fn refusal(message: String) -> Self {
-        Self(Box::new(Details {
-            message,
-            is_fault: false,
-        }))
+        Self(Box::new(Details { message, is_fault: false }))
     }
 
     /// `at` is in the fields' positions, and `message` is that of an assertion.
     #[cold]
-    pub(crate) fn fault(footprint: &Footprint, site: &Site, at: [i64; 3], message: Option<String>) -> Self {
-        let point: Vec<_> = footprint.axes.iter().map(|axis| format!("{axis} = {}", at[axis])).collect();
+    pub(crate) fn fault(
+        footprint: &Footprint,
+        site: &Site,
+        at: [i64; 3],
+        message: Option<String>,
+    ) -> Self {
+        let point: Vec<_> =
+            footprint.axes.iter().map(|axis| format!("{axis} = {}", at[axis])).collect();
         let (name, problem, point) = (&footprint.name, &site.problem, point.join(", "));
         let message = message.map(|text| format!(": {text}")).unwrap_or_default();
         let message = format!("{name}: {problem} at {point}, in `{}`{message}", site.statement);
-        Self(Box::new(Details {
-            message,
-            is_fault: true,
-        }))
+        Self(Box::new(Details { message, is_fault: true }))
     }
 
     /// Whether a stencil failed while it ran: by an index out of range, an integer division by

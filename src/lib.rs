@@ -41,7 +41,7 @@ pub mod prelude {
 pub mod __private {
     pub use stencil_core::scalar::{Ops, Value};
 
-    pub use crate::run::{Arguments, Compiled, RawTable, RunStage, Tuning};
     pub use crate::run::program::{Program, probe};
+    pub use crate::run::{Arguments, Compiled, RawTable, RunStage, Tuning};
     pub use crate::run::{call, kernel, raw, run_with};
 }

@@ -10,11 +10,7 @@ fn numbered(shape: impl ShapeBuilder<Dim = ndarray::Ix3>) -> Array3<i32> {
 fn assert_holds(field: &FieldRef<i32>, array: ArrayView3<i32>, indexing: Indexing) {
     assert_eq!(field.positions().len(), array.len());
     for ((a, b, c), &value) in array.indexed_iter() {
-        let position = if indexing == Indexing::Ijk {
-            [a, b, c]
-        } else {
-            [c, b, a]
-        };
+        let position = if indexing == Indexing::Ijk { [a, b, c] } else { [c, b, a] };
         assert_eq!(field[position.map(|at| at as isize)], value);
     }
     assert_eq!(field.as_array(indexing), array);
@@ -22,15 +18,11 @@ fn assert_holds(field: &FieldRef<i32>, array: ArrayView3<i32>, indexing: Indexin
 
 #[test]
 fn the_two_usual_layouts_are_borrowed() {
-    for (array, indexing) in [
-        (numbered((4, 5, 6)), Indexing::Kji),
-        (numbered((4, 5, 6).f()), Indexing::Ijk),
-    ] {
-        for part in [
-            array.view(),
-            array.slice(s![1..3, 1..5, 2..5]),
-            array.slice(s![.., ..;2, ..]),
-        ] {
+    for (array, indexing) in
+        [(numbered((4, 5, 6)), Indexing::Kji), (numbered((4, 5, 6).f()), Indexing::Ijk)]
+    {
+        for part in [array.view(), array.slice(s![1..3, 1..5, 2..5]), array.slice(s![.., ..;2, ..])]
+        {
             let view = View::from_array(part, indexing, [0; 3]).unwrap();
             assert_holds(&view, part, indexing);
             assert_eq!(view.as_array(indexing).as_ptr(), part.as_ptr());
@@ -40,35 +32,16 @@ fn the_two_usual_layouts_are_borrowed() {
 
 #[test]
 fn every_layout_is_read_rightly_or_refused() {
-    let orders = [
-        [0, 1, 2],
-        [0, 2, 1],
-        [1, 0, 2],
-        [1, 2, 0],
-        [2, 0, 1],
-        [2, 1, 0],
-    ];
-    let shapes = [
-        (4, 4, 4),
-        (1, 4, 4),
-        (4, 1, 4),
-        (4, 4, 1),
-        (1, 1, 4),
-        (4, 0, 4),
-    ];
-    for (array, order) in shapes
-        .into_iter()
-        .flat_map(|shape| orders.map(|order| (numbered(shape), order)))
+    let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    let shapes = [(4, 4, 4), (1, 4, 4), (4, 1, 4), (4, 4, 1), (1, 1, 4), (4, 0, 4)];
+    for (array, order) in
+        shapes.into_iter().flat_map(|shape| orders.map(|order| (numbered(shape), order)))
     {
         for (axis, step) in (0..3).flat_map(|axis| [1, 2, -1].map(|step| (axis, step))) {
             let mut part = array.view().permuted_axes(order);
             part.slice_axis_inplace(ArrayAxis(axis), Slice::new(0, None, step));
             for indexing in [Indexing::Ijk, Indexing::Kji] {
-                assert_holds(
-                    &Field::from_array(&part, indexing, [1; 3]).unwrap(),
-                    part,
-                    indexing,
-                );
+                assert_holds(&Field::from_array(&part, indexing, [1; 3]).unwrap(), part, indexing);
                 match View::from_array(part, indexing, [0; 3]) {
                     Ok(view) => assert_holds(&view.to_field(), part, indexing),
                     Err(error) => {
@@ -86,11 +59,7 @@ fn a_broadcast_a_wrong_rank_and_a_wide_halo_are_refused() {
     let broadcast = plane.broadcast((2, 3, 4)).unwrap();
     assert!(View::<f64>::from_array(broadcast, Indexing::Kji, [0; 3]).is_err());
     let error = View::<f64>::from_array(plane.view(), Indexing::Kji, [0; 3]).unwrap_err();
-    assert!(
-        error
-            .to_string()
-            .contains("a field over IJK needs 3 dimensions")
-    );
+    assert!(error.to_string().contains("a field over IJK needs 3 dimensions"));
     let error = View::<f64, IK>::from_array(plane.view(), Indexing::Kji, [2, 2]).unwrap_err();
     assert!(error.to_string().contains("3 points along K"), "{error}");
 }

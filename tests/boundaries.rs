@@ -18,13 +18,8 @@ type Value = [i64; 2];
 
 const SIGN: Value = [-1, 1];
 const CONSTANT: Value = [77, -5];
-const ONE_SIDED: [Fill; 5] = [
-    Fill::Nearest,
-    Fill::Mirror,
-    Fill::Constant,
-    Fill::Reflect,
-    Fill::Staggered,
-];
+const ONE_SIDED: [Fill; 5] =
+    [Fill::Nearest, Fill::Mirror, Fill::Constant, Fill::Reflect, Fill::Staggered];
 
 impl Fill {
     fn on_sides<A: Axes>(self, u: &mut FieldRef<Value, A>, sides: impl Sides) -> Result<(), Error> {
@@ -125,9 +120,7 @@ fn check<A: Axes>(
 
 fn check_axes<A: Axes>(sizes: (A::Shape, A::Shape), axes: impl Axes, places: &[usize]) {
     let passes: Vec<_> = places.iter().map(|&place| (place, true, true)).collect();
-    check::<A>(sizes, Fill::Periodic, &passes, &|u| {
-        boundary::periodic(u, axes)
-    });
+    check::<A>(sizes, Fill::Periodic, &passes, &|u| boundary::periodic(u, axes));
     for fill in ONE_SIDED {
         check::<A>(sizes, fill, &passes, &|u| fill.on_sides(u, axes));
     }
@@ -218,10 +211,7 @@ fn a_refusal_names_its_cause_and_writes_nothing() {
     }
     let mut u = Field::<f64, IJ>::zeros([1, 0], [1, 1]);
     let text = |result: Result<(), Error>| result.unwrap_err().to_string();
-    assert_eq!(
-        text(fill_all(&mut u)),
-        "boundary::constant: a field over IJ has no axis K"
-    );
+    assert_eq!(text(fill_all(&mut u)), "boundary::constant: a field over IJ has no axis K");
     assert_eq!(u[[-1, -1]], 0.0);
     assert_eq!(
         text(boundary::periodic(&mut u, IJ)),

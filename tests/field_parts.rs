@@ -3,9 +3,7 @@
 use stencil::prelude::*;
 
 fn numbered(halo: [usize; 3]) -> Field<i32> {
-    Field::from_fn([40, 3, 2], halo, |[i, j, k]| {
-        (i + 100 * j + 1000 * k) as i32
-    })
+    Field::from_fn([40, 3, 2], halo, |[i, j, k]| (i + 100 * j + 1000 * k) as i32)
 }
 
 #[test]
@@ -16,13 +14,8 @@ fn a_copy_covers_the_halo_that_both_have() {
     assert_eq!(target, numbered([0; 3]));
     assert_eq!((target[[-1, 0, -1]], target[[-2, 0, 0]]), (-1001, 7));
 
-    let error = target
-        .copy_from(&Field::zeros([3, 40, 2], [0; 3]))
-        .unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "copy_from: the shapes [40, 3, 2] and [3, 40, 2] differ"
-    );
+    let error = target.copy_from(&Field::zeros([3, 40, 2], [0; 3])).unwrap_err();
+    assert_eq!(error.to_string(), "copy_from: the shapes [40, 3, 2] and [3, 40, 2] differ");
 }
 
 #[test]
@@ -87,18 +80,12 @@ fn a_comparison_misses_nothing() {
     assert!(with_nan.compare(&with_nan).unwrap().max.is_nan());
 
     let infinite = line(&[f64::INFINITY]);
-    assert_eq!(
-        infinite.compare(&infinite).unwrap().to_string(),
-        "no point differs"
-    );
+    assert_eq!(infinite.compare(&infinite).unwrap().to_string(), "no point differs");
     assert_eq!(line(&[1e-200]).compare(&line(&[0.0])).unwrap().rms, 1e-200);
     assert!(infinite.compare(&with_nan).is_err());
 
     let large = |value| Field::<i64, K>::from_fn([1], [0], move |_| value);
-    assert_eq!(
-        large(i64::MAX).compare(&large(i64::MAX - 1)).unwrap().max,
-        1.0
-    );
+    assert_eq!(large(i64::MAX).compare(&large(i64::MAX - 1)).unwrap().max, 1.0);
 }
 
 #[test]
@@ -118,10 +105,7 @@ fn sources_add_in_order_and_receivers_read() {
 fn a_bad_list_writes_nothing() {
     let mut u = Field::<i32, I>::zeros([4], [0]);
     let error = u.scatter_add(&[[0], [4]], &[1, 1]).unwrap_err().to_string();
-    assert!(
-        error.starts_with("scatter_add: position [4] is outside"),
-        "{error}"
-    );
+    assert!(error.starts_with("scatter_add: position [4] is outside"), "{error}");
     assert!(u.scatter(&[[0]], &[1, 1]).is_err());
     assert!(u.gather(&[[-1]]).is_err());
     assert_eq!(u.to_vec(), [0; 4]);

@@ -110,11 +110,7 @@ fn from_fn_calls_once_for_each_point() {
     let seen = Mutex::new(HashSet::new());
     let first_visit = |at| seen.lock().unwrap().insert(at);
     on_three_threads(|| {
-        assert!(
-            Field::from_fn([40; 3], [1; 3], first_visit)
-                .iter()
-                .all(|new| new)
-        )
+        assert!(Field::from_fn([40; 3], [1; 3], first_visit).iter().all(|new| new))
     });
     assert_eq!(seen.into_inner().unwrap().len(), 42 * 42 * 42);
 }
@@ -177,11 +173,7 @@ fn impossible_shapes_are_refused_by_name() {
     let view = |shape| View::<f64>::new(&[], shape, [0; 3]).unwrap_err();
     assert!(view([0, most + 1, 0]).to_string().contains("axis J"));
     // The product is zero if it wraps.
-    assert!(
-        view([1 << 30, 1 << 30, 16])
-            .to_string()
-            .contains("overflows")
-    );
+    assert!(view([1 << 30, 1 << 30, 16]).to_string().contains("overflows"));
 }
 
 #[test]
@@ -257,10 +249,7 @@ fn debug_is_short() {
         "Field<i32, IJ> { shape: [100, 100], halo: [1, 0], values: [0, 1, 2, 3, 4, 5, ..] }"
     );
     let v = View::<[u8; 2], K>::new(&[1, 2], [1], [0]).unwrap();
-    assert_eq!(
-        format!("{v:?}"),
-        "Field<[u8; 2], K> { shape: [1], halo: [0], values: [[1, 2]] }"
-    );
+    assert_eq!(format!("{v:?}"), "Field<[u8; 2], K> { shape: [1], halo: [0], values: [[1, 2]] }");
 }
 
 #[test]

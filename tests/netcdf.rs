@@ -14,9 +14,7 @@ fn assert_refused<R: Debug>(result: Result<R, Error>, cause: &str) {
 }
 
 fn numbered(offset: f64) -> Field<f64> {
-    Field::from_fn([4, 3, 2], [1; 3], |[i, j, k]| {
-        offset + (i + 10 * j + 100 * k) as f64 / 3.0
-    })
+    Field::from_fn([4, 3, 2], [1; 3], |[i, j, k]| offset + (i + 10 * j + 100 * k) as f64 / 3.0)
 }
 
 #[test]
@@ -40,27 +38,12 @@ fn records_come_back_by_the_names_of_dimensions() -> Result<(), Error> {
     let section: Field<f64, IK> = at(0).at("y", 2).read(["z", "x"], [0; 2])?;
     assert_eq!((section.shape(), section[[1, 3]]), ([2, 4], 41.0));
 
-    assert_refused(
-        input.variable("u"),
-        r#"no variable `u`, only ["time", "θ"]"#,
-    );
+    assert_refused(input.variable("u"), r#"no variable `u`, only ["time", "θ"]"#);
     assert_refused(at(3).values(), "`time` has length 3, and no index 3");
-    assert_refused(
-        theta.read::<f64, IJK, 3>(["x", "y", "z"], [0; 3]),
-        r#".at("time", index)"#,
-    );
-    assert_refused(
-        at(0).read::<f64, IJK, 3>(["x", "y", "k"], [0; 3]),
-        "no dimension `k`",
-    );
-    assert_refused(
-        at(0).read::<f64, IJK, 3>(["x", "x", "z"], [0; 3]),
-        "two axes",
-    );
-    assert_refused(
-        at(1).read::<i32, IJK, 3>(["x", "y", "z"], [0; 3]),
-        "value NaN",
-    );
+    assert_refused(theta.read::<f64, IJK, 3>(["x", "y", "z"], [0; 3]), r#".at("time", index)"#);
+    assert_refused(at(0).read::<f64, IJK, 3>(["x", "y", "k"], [0; 3]), "no dimension `k`");
+    assert_refused(at(0).read::<f64, IJK, 3>(["x", "x", "z"], [0; 3]), "two axes");
+    assert_refused(at(1).read::<i32, IJK, 3>(["x", "y", "z"], [0; 3]), "value NaN");
     Ok(())
 }
 
@@ -83,10 +66,7 @@ fn a_refused_call_changes_nothing() -> Result<(), Error> {
         assert_refused(output.write(name, &u, axes, ""), "not a name");
         assert_refused(output.attribute(name, ""), "not a name");
     }
-    assert_refused(
-        output.variable_attribute("v", "note", ""),
-        "not been written",
-    );
+    assert_refused(output.variable_attribute("v", "note", ""), "not been written");
     assert_refused(output.record("v", &u, axes, "m"), "next_time");
     output.next_time(0.0, "s")?;
     output.record("v", &u, axes, "m")?;

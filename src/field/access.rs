@@ -97,9 +97,9 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
         let (ours, theirs) = (self.shape(), other.shape());
         match ours == theirs {
             true => Ok(()),
-            false => Err(Error::refusal(format!(
-                "{call}: the shapes {ours:?} and {theirs:?} differ"
-            ))),
+            false => {
+                Err(Error::refusal(format!("{call}: the shapes {ours:?} and {theirs:?} differ")))
+            }
         }
     }
 

@@ -160,18 +160,9 @@ fn describe<T: Scalar, A: Axes, D: Dimension>(
     let mut spanned = 1;
     for (index, &axis) in A::INDICES.iter().enumerate() {
         // The stride of a single point means nothing, and `ndarray` leaves any value there.
-        let stride = if stored[index] == 1 {
-            spanned
-        } else {
-            strides[index]
-        };
+        let stride = if stored[index] == 1 { spanned } else { strides[index] };
         if stride < spanned || (index == 0 && stride != 1) {
-            return Err(refusal(wrong_layout(
-                axis,
-                stride,
-                array.strides(),
-                indexing,
-            )));
+            return Err(refusal(wrong_layout(axis, stride, array.strides(), indexing)));
         }
         layout.strides[axis] = stride;
         spanned += stride * (stored[index] as isize - 1);

@@ -56,17 +56,8 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
             }
         }
         let scalars = (self.positions().len() * T::COMPONENTS).max(1) as f64;
-        let rms = if max.is_nan() {
-            max
-        } else {
-            norm / scalars.sqrt()
-        };
-        Ok(Comparison {
-            max,
-            rms,
-            differing,
-            worst,
-        })
+        let rms = if max.is_nan() { max } else { norm / scalars.sqrt() };
+        Ok(Comparison { max, rms, differing, worst })
     }
 }
 
@@ -84,17 +75,8 @@ impl<T: Element, A: Axes> fmt::Display for Comparison<T, A> {
         let Some((position, ours, theirs)) = self.worst else {
             return f.write_str("no point differs");
         };
-        let Self {
-            max,
-            rms,
-            differing,
-            ..
-        } = self;
-        let verb = if *differing == 1 {
-            "point differs"
-        } else {
-            "points differ"
-        };
+        let Self { max, rms, differing, .. } = self;
+        let verb = if *differing == 1 { "point differs" } else { "points differ" };
         write!(
             f,
             "{differing} {verb}, by at most {max:.3e} (rms {rms:.3e}), \

@@ -21,7 +21,14 @@ impl<T: Element, A: Axes> Kept<T, A> {
         Self(unsafe { Header::from_raw(field.raw()) })
     }
 
-    fn work(self, name: &'static str, area: geometry::Block, offsets: geometry::Block, writes: bool, run: impl Fn(Self, Block) + Sync + 'static) -> PointWork {
+    fn work(
+        self,
+        name: &'static str,
+        area: geometry::Block,
+        offsets: geometry::Block,
+        writes: bool,
+        run: impl Fn(Self, Block) + Sync + 'static,
+    ) -> PointWork {
         let field = self.0.lend();
         let axes = geometry::Axes::such_that(|axis| A::INDICES.contains(&(axis as usize)));
         let touch = |component| Touch {
@@ -34,17 +41,38 @@ impl<T: Element, A: Axes> Kept<T, A> {
         };
         let run = move |tile: &geometry::Block| {
             let tile = tile.intersect(&area).0;
-            run(self, Block { start: tile.map(|along| along.start as isize), len: tile.map(|along| along.len() as usize) });
+            run(
+                self,
+                Block {
+                    start: tile.map(|along| along.start as isize),
+                    len: tile.map(|along| along.len() as usize),
+                },
+            );
         };
-        PointWork { name, splits: axes, area, touches: (0..T::COMPONENTS).map(touch).collect(), records: None, run: Box::new(run) }
+        PointWork {
+            name,
+            splits: axes,
+            area,
+            touches: (0..T::COMPONENTS).map(touch).collect(),
+            records: None,
+            run: Box::new(run),
+        }
     }
 }
 
 fn wide(block: Block) -> geometry::Block {
-    geometry::Block([0, 1, 2].map(|axis| Interval::new(block.range(axis).start as i64, block.range(axis).end as i64)))
+    geometry::Block(
+        [0, 1, 2].map(|axis| {
+            Interval::new(block.range(axis).start as i64, block.range(axis).end as i64)
+        }),
+    )
 }
 
-pub(crate) fn fill_halo<T: Element, A: Axes>(field: &mut FieldRef<T, A>, faces: Faces, rule: Rule<T>) -> Result<(), Error> {
+pub(crate) fn fill_halo<T: Element, A: Axes>(
+    field: &mut FieldRef<T, A>,
+    faces: Faces,
+    rule: Rule<T>,
+) -> Result<(), Error> {
     let (layout, stored) = (*field.layout(), field.layout().stored());
     if !program::may_defer(&[field.raw()])? {
         fill_within(field, faces, rule, stored);
@@ -53,21 +81,33 @@ pub(crate) fn fill_halo<T: Element, A: Axes>(field: &mut FieldRef<T, A>, faces: 
     for axis in Axis::ALL.into_iter().filter(|&axis| layout.below[axis] > 0) {
         let (halo, size) = (layout.below[axis] as i64, layout.shape[axis] as i64);
         let reach = if let Rule::Constant(_) = rule { 0 } else { 2 * halo };
-        let is_whole = axis as usize == A::INDICES[0] || matches!(rule, Rule::Copy(Pattern::Periodic));
+        let is_whole =
+            axis as usize == A::INDICES[0] || matches!(rule, Rule::Copy(Pattern::Periodic));
         let parts = match is_whole {
             true => vec![(faces[axis], wide(stored)[axis], Interval::ALL)],
             false => vec![
                 ([faces[axis][0], false], Interval::new(-halo, 0), Interval::new(0, reach + 1)),
-                ([false, faces[axis][1]], Interval::new(size, size + halo), Interval::new(-reach, 1)),
+                (
+                    [false, faces[axis][1]],
+                    Interval::new(size, size + halo),
+                    Interval::new(-reach, 1),
+                ),
             ],
         };
         for (sides, along, offsets) in parts.into_iter().filter(|part| part.0 != [false; 2]) {
             let mut faces = Faces::default();
             faces[axis] = sides;
-            let (area, offsets) = (wide(stored).with(axis, along), geometry::Block::ZERO.with(axis, offsets));
-            let mut work = Kept::new(field).work("a boundary fill", area, offsets, true, move |mut field, tile| {
-                fill_within(field.0.lend_mut(), faces, rule, tile);
-            });
+            let (area, offsets) =
+                (wide(stored).with(axis, along), geometry::Block::ZERO.with(axis, offsets));
+            let mut work = Kept::new(field).work(
+                "a boundary fill",
+                area,
+                offsets,
+                true,
+                move |mut field, tile| {
+                    fill_within(field.0.lend_mut(), faces, rule, tile);
+                },
+            );
             if is_whole {
                 work.splits = work.splits - axis.into();
             }
@@ -130,11 +170,14 @@ fn at_points<T: Element, A: Axes>(
     visit: impl Fn(&mut FieldRef<T, A>, usize, A::Position) + Sync + 'static,
 ) -> PointWork {
     let point = |position: &A::Position| widen::<A, _>(position.as_ref(), 0);
-    let blocks = positions.iter().map(|position| wide(Block { start: point(position), len: [1; 3] }));
+    let blocks =
+        positions.iter().map(|position| wide(Block { start: point(position), len: [1; 3] }));
     let area = blocks.fold(geometry::Block::EMPTY, |hull, block| hull.hull(&block));
     let positions = positions.to_vec();
     Kept::new(field).work(name, area, geometry::Block::ZERO, writes, move |mut field, tile| {
-        for (number, position) in positions.iter().enumerate().filter(|(_, position)| tile.contains(point(position))) {
+        for (number, position) in
+            positions.iter().enumerate().filter(|(_, position)| tile.contains(point(position)))
+        {
             visit(field.0.lend_mut(), number, *position);
         }
     })

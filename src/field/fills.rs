@@ -34,11 +34,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
         let (copy, mut fills) = (self.to_host()?, self.raw().fills);
         let interior = copy.fingerprint(copy.layout().interior());
         for (axis, side) in sides().filter(|&(axis, side)| faces[axis][side]) {
-            let fill = Fill {
-                name,
-                interior,
-                side: copy.side_fingerprint(axis, side),
-            };
+            let fill = Fill { name, interior, side: copy.side_fingerprint(axis, side) };
             fills[axis][side] = (!matches!(rule, Rule::Constant(_))).then_some(fill);
         }
         self.set_fills(fills);
@@ -76,10 +72,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
         let mut hasher = DefaultHasher::new();
         for position in block.positions() {
             let value = self.get(narrow::<A, _, _>(position));
-            value
-                .components()
-                .iter()
-                .for_each(|scalar| hasher.write_u64(scalar.to_word()));
+            value.components().iter().for_each(|scalar| hasher.write_u64(scalar.to_word()));
         }
         hasher.finish()
     }

@@ -89,10 +89,7 @@ fn continue_interior<T: Element, A: Axes>(
                 // SAFETY: both runs are stored. `from` is in the interior along `axis`, which no
                 // visit writes; `to` is in the halo, and only this visit has it.
                 let (from, to) = unsafe {
-                    (
-                        slice::from_raw_parts(from, len),
-                        slice::from_raw_parts_mut(to, len),
-                    )
+                    (slice::from_raw_parts(from, len), slice::from_raw_parts_mut(to, len))
                 };
                 copy_run(from, to, sign);
             });

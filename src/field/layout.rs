@@ -36,10 +36,7 @@ impl Layout {
     }
 
     pub(super) fn interior(&self) -> Block {
-        Block {
-            start: [0; 3],
-            len: self.shape,
-        }
+        Block { start: [0; 3], len: self.shape }
     }
 
     /// The interior and the halo.
@@ -47,10 +44,7 @@ impl Layout {
     pub(super) fn stored(&self) -> Block {
         let len = |axis: usize| self.below[axis] + self.shape[axis] + self.above[axis];
         let start = |axis: usize| -(self.below[axis] as isize);
-        Block {
-            start: [start(0), start(1), start(2)],
-            len: [len(0), len(1), len(2)],
-        }
+        Block { start: [start(0), start(1), start(2)], len: [len(0), len(1), len(2)] }
     }
 }
 
@@ -96,8 +90,15 @@ impl Placement {
 impl RawField {
     /// A view of memory whose types are known only at run time, ordered as for a `View`.
     /// `axes` has the index of each axis, and a scalar has `size` bytes.
-    pub fn dense(start: *mut u8, size: usize, axes: &[usize], shape: [usize; 3], halo: [usize; 3]) -> Option<Self> {
-        let request = Request { axes, shape, halo, scalar: size, components: 1, packing: Packing::Dense };
+    pub fn dense(
+        start: *mut u8,
+        size: usize,
+        axes: &[usize],
+        shape: [usize; 3],
+        halo: [usize; 3],
+    ) -> Option<Self> {
+        let request =
+            Request { axes, shape, halo, scalar: size, components: 1, packing: Packing::Dense };
         let Placement { layout, origin, .. } = request.place()?;
         Some(Self::new(start.wrapping_add(origin * size), layout))
     }
@@ -141,11 +142,7 @@ impl Request<'_> {
         let stored = layout.stored();
         if stored.is_empty() {
             let (origin, len) = (0, 0);
-            return Some(Placement {
-                layout,
-                origin,
-                len,
-            });
+            return Some(Placement { layout, origin, len });
         }
 
         let is_padded = self.packing == Packing::Padded && self.axes[0] == 0;

@@ -55,10 +55,7 @@ impl<T: Element, A: Axes> Header<T, A, Host> {
     pub(super) unsafe fn new(start: *mut T::Scalar, placement: Placement) -> Self {
         let origin = start.wrapping_add(placement.origin).cast();
         let layout = placement.layout;
-        Self {
-            raw: RawField::new(origin, layout),
-            types: PhantomData,
-        }
+        Self { raw: RawField::new(origin, layout), types: PhantomData }
     }
 }
 

@@ -98,7 +98,12 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
     ///
     /// # Errors
     /// If a position is not stored, or `traces` has no place for a value.
-    pub fn record(&self, positions: &[A::Position], traces: &mut FieldRef<T, IJ, S>, sample: usize) -> Result<(), Error> {
+    pub fn record(
+        &self,
+        positions: &[A::Position],
+        traces: &mut FieldRef<T, IJ, S>,
+        sample: usize,
+    ) -> Result<(), Error> {
         self.require_stored(positions, "record")?;
         let [receivers, samples] = traces.shape();
         if positions.len() > receivers || sample >= samples {

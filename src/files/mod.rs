@@ -40,8 +40,6 @@ fn strided_field<T: Scalar, A: Axes>(
 ) -> Result<Field<T, A>, Cause> {
     Ok(Field::<T, A>::from_interior(shape, halo, |position| {
         let steps = position.into_iter().zip(strides);
-        values[steps
-            .map(|(at, stride)| at as usize * stride)
-            .sum::<usize>()]
+        values[steps.map(|(at, stride)| at as usize * stride).sum::<usize>()]
     })?)
 }

@@ -83,10 +83,7 @@ fn open(path: &Path) -> Result<NpyFile<BufReader<File>>, Cause> {
         _ => error.to_string(),
     })?;
     let item = header.dtype().num_bytes().unwrap_or(0) as u64;
-    let data = header
-        .shape()
-        .iter()
-        .fold(item, |bytes, &len| bytes.saturating_mul(len));
+    let data = header.shape().iter().fold(item, |bytes, &len| bytes.saturating_mul(len));
     let needed = data.saturating_add(input.stream_position()?);
     require_length(needed, input.get_ref().metadata()?.len())?;
     Ok(NpyFile::with_header(header, input))
@@ -125,7 +122,5 @@ fn values<T: Scalar>(file: NpyFile<BufReader<File>>) -> Result<Vec<T>, Cause> {
 fn converted<Stored: npyz::Deserialize + Into<Number>, T: Scalar>(
     file: NpyFile<BufReader<File>>,
 ) -> Result<Vec<T>, Cause> {
-    file.data::<Stored>()?
-        .map(|value| value?.into().convert())
-        .collect()
+    file.data::<Stored>()?.map(|value| value?.into().convert()).collect()
 }

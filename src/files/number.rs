@@ -45,9 +45,7 @@ impl Number {
                 ScalarType::Bool => matches!(whole, 0 | 1),
                 ty => ty.holds(*whole),
             };
-            self.whole()
-                .filter(fits)
-                .map(|whole| T::from_i64(whole as i64))
+            self.whole().filter(fits).map(|whole| T::from_i64(whole as i64))
         };
         let ty = || T::TYPE.name();
         converted

@@ -27,9 +27,7 @@ impl Replacement {
         // Opened here, since `tempfile` would make it private to this user.
         let draft = tempfile::Builder::new()
             .suffix(".part")
-            .make_in(target.parent().unwrap_or(&target), |path| {
-                File::create_new(path)
-            })?;
+            .make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
         if let Some(old) = old {
             draft.as_file().set_permissions(old.permissions())?;
         }

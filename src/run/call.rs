@@ -42,7 +42,11 @@ pub struct Compiled {
 
 impl Compiled {
     #[inline]
-    pub fn new(shared: &'static Shared, generics: &'static [ScalarType], kernels: &'static [Kernel]) -> Self {
+    pub fn new(
+        shared: &'static Shared,
+        generics: &'static [ScalarType],
+        kernels: &'static [Kernel],
+    ) -> Self {
         Self { shared, generics, kernels }
     }
 
@@ -55,12 +59,15 @@ impl Compiled {
         let lock = || self.shared.plans.lock().unwrap_or_else(PoisonError::into_inner);
         {
             let mut plans = lock();
-            if let Some(found) = plans.iter().position(|plan| plan.key.matches(self.generics, arguments, threads)) {
+            if let Some(found) =
+                plans.iter().position(|plan| plan.key.matches(self.generics, arguments, threads))
+            {
                 plans[..=found].rotate_right(1);
                 return Ok(plans[0].clone());
             }
         }
-        let plan = Arc::new(Plan::new(self.table(), self.generics, arguments, &Tuning::current(threads))?);
+        let plan =
+            Arc::new(Plan::new(self.table(), self.generics, arguments, &Tuning::current(threads))?);
         let mut plans = lock();
         plans.truncate(MOST_PLANS - 1);
         plans.insert(0, plan.clone());
@@ -105,7 +112,8 @@ impl RawTable {
     #[inline]
     pub fn new<T: Ops>(table: &[T]) -> Self {
         static NOTHING: u64 = 0;
-        let start = if table.is_empty() { (&raw const NOTHING).cast() } else { table.as_ptr().cast() };
+        let start =
+            if table.is_empty() { (&raw const NOTHING).cast() } else { table.as_ptr().cast() };
         Self { start, len: table.len(), element: size_of::<T>() }
     }
 
@@ -135,7 +143,8 @@ impl RawTable {
     /// The table is alive, and its elements are `T`s.
     #[inline(always)]
     pub unsafe fn element<T: Ops>(self, index: i64) -> T {
-        let index = std::hint::select_unpredictable((index as u64) < self.len as u64, index as usize, 0);
+        let index =
+            std::hint::select_unpredictable((index as u64) < self.len as u64, index as usize, 0);
         // SAFETY: the index is in the table, or is 0.
         unsafe { T::load(self.start.cast::<T>().add(index)) }
     }
@@ -158,7 +167,10 @@ pub unsafe fn call<S: Space>(compiled: Compiled, arguments: Arguments<'_>) -> Re
 
 /// # Safety
 /// As for [`call`].
-pub(crate) unsafe fn call_on_host(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
+pub(crate) unsafe fn call_on_host(
+    compiled: Compiled,
+    arguments: Arguments<'_>,
+) -> Result<(), Error> {
     let (plan, isa) = (compiled.plan(&arguments)?, Isa::best()?);
     // SAFETY: the caller's promise.
     if unsafe { program::defer_call(compiled, &plan, isa, &arguments) }? {

@@ -47,14 +47,22 @@ pub unsafe fn run_with(
 
 /// # Safety
 /// As for [`run_with`], and the plan was made for the table and for arguments like these.
-pub(super) unsafe fn execute(table: &Table, plan: &Plan, arguments: Arguments<'_>, run_stage: &RunStage<'_>) -> Result<(), Error> {
+pub(super) unsafe fn execute(
+    table: &Table,
+    plan: &Plan,
+    arguments: Arguments<'_>,
+    run_stage: &RunStage<'_>,
+) -> Result<(), Error> {
     let Arguments { fields, scalars, tables, message, results, .. } = arguments;
     let frame = Frame { tables, lengths: plan.lengths, ends: &plan.ends };
     let job = Job { table, plan, scalars, frame, message, run_stage, is_far: true };
     let storage = &plan.storage;
 
     // The caller's scratch follows the shared memory.
-    let mut own = Workspace::take_for(&table.footprint.name, storage.shared_bytes.saturating_add(storage.private_bytes))?;
+    let mut own = Workspace::take_for(
+        &table.footprint.name,
+        storage.shared_bytes.saturating_add(storage.private_bytes),
+    )?;
     let shared = own.start();
     own.buffers.clear();
     own.buffers.extend(storage.locate(fields, shared));
@@ -62,7 +70,8 @@ pub(super) unsafe fn execute(table: &Table, plan: &Plan, arguments: Arguments<'_
     // SAFETY: the caller's promise, and the buffers have their origins.
     let outcome = unsafe {
         copy_padded(storage, fields, &own.buffers, Way::In);
-        let outcome = (0..plan.tilings.len()).try_for_each(|phase| job.run_phase(phase, &own.buffers, &mut own.lists, scratch));
+        let outcome = (0..plan.tilings.len())
+            .try_for_each(|phase| job.run_phase(phase, &own.buffers, &mut own.lists, scratch));
         copy_padded(storage, fields, &own.buffers, Way::Out);
         outcome
     };
@@ -81,7 +90,12 @@ pub(super) unsafe fn execute(table: &Table, plan: &Plan, arguments: Arguments<'_
 impl Job<'_> {
     /// # Safety
     /// The buffer's memory holds the point, and no other thread writes it.
-    pub(super) unsafe fn read(&self, buffers: &[Buffer], id: stencil_core::ids::BufferId, at: [i64; 3]) -> Value {
+    pub(super) unsafe fn read(
+        &self,
+        buffers: &[Buffer],
+        id: stencil_core::ids::BufferId,
+        at: [i64; 3],
+    ) -> Value {
         let ty = self.table.schedule.buffers[id].ty.resolve(self.plan.key.generics());
         // SAFETY: the caller's promise.
         unsafe { Value::read(ty, buffers[id.index()].address(at, ty.size())) }
@@ -90,7 +104,13 @@ impl Job<'_> {
     /// # Safety
     /// The promise of [`execute`] holds, `buffers` has the origins of all but the private buffers,
     /// and all earlier phases have finished. `scratch` has the plan's private bytes.
-    pub(super) unsafe fn run_phase(&self, phase: usize, buffers: &[Buffer], lists: &mut TileLists, scratch: *mut u8) -> Result<(), Error> {
+    pub(super) unsafe fn run_phase(
+        &self,
+        phase: usize,
+        buffers: &[Buffer],
+        lists: &mut TileLists,
+        scratch: *mut u8,
+    ) -> Result<(), Error> {
         let tiling = &self.plan.tilings[phase];
         let team = Team { threads: tiling.threads, scratch_bytes: self.plan.storage.private_bytes };
         team.share_out(tiling.count(), lists, scratch, |tile, lists, scratch| {

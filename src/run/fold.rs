@@ -10,7 +10,13 @@ const LANES: usize = 16;
 /// # Safety
 /// `source` is valid for reading `len` values, and `target` for reading and writing one.
 #[inline(always)]
-pub unsafe fn fold_row<T: Ops>(source: *const T, target: *mut T, len: usize, identity: T, combine: impl Fn(T, T) -> T) {
+pub unsafe fn fold_row<T: Ops>(
+    source: *const T,
+    target: *mut T,
+    len: usize,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) {
     let mut lanes = [identity; LANES];
     let whole = len - len % LANES;
     // SAFETY: the caller's promise; each call stays within the row, and within the lanes.
@@ -31,7 +37,12 @@ pub unsafe fn fold_row<T: Ops>(source: *const T, target: *mut T, len: usize, ide
 /// # Safety
 /// `source` is valid for reading `len` values, and `target` for reading and writing as many.
 #[inline(always)]
-pub unsafe fn fold_rows<T: Ops>(source: *const T, target: *mut T, len: usize, combine: impl Fn(T, T) -> T) {
+pub unsafe fn fold_rows<T: Ops>(
+    source: *const T,
+    target: *mut T,
+    len: usize,
+    combine: impl Fn(T, T) -> T,
+) {
     for n in 0..len {
         // SAFETY: the caller's promise.
         unsafe { *target.add(n) = combine(T::load(target.add(n)), T::load(source.add(n))) }

@@ -23,7 +23,10 @@ impl Isa {
         static BEST: LazyLock<Result<Isa, String>> = LazyLock::new(|| {
             let Some(name) = std::env::var_os(VARIABLE) else { return Ok(Isa::detected()) };
             let limit = NAMES.iter().position(|known| name == *known);
-            let limit = limit.ok_or(format!("{VARIABLE} is {name:?}, but must be one of {}", NAMES.join(", ")))?;
+            let limit = limit.ok_or(format!(
+                "{VARIABLE} is {name:?}, but must be one of {}",
+                NAMES.join(", ")
+            ))?;
             Ok(Isa(Isa::detected().0.min(limit)))
         });
         BEST.clone().map_err(Error::refusal)

@@ -65,7 +65,8 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     #[inline(always)]
     pub fn near<T>(&self, form: [Along; 3], is_odd: bool, at: [i64; 3], by: [i64; 3]) -> *mut T {
-        let [i, j, k] = [self.term(form, at, by, 0), self.term(form, at, by, 1), self.term(form, at, by, 2)];
+        let [i, j, k] =
+            [self.term(form, at, by, 0), self.term(form, at, by, 1), self.term(form, at, by, 2)];
         let offset = i.wrapping_add(j).wrapping_add(k);
         self.origins[is_odd as usize].cast::<T>().wrapping_offset(offset as isize)
     }
@@ -207,7 +208,14 @@ impl FirstFault {
 
     /// Outside its own statement's points, a check means nothing.
     #[inline(always)]
-    pub fn fault(self, call: Call<'_>, statement: usize, site: u32, mut at: [i64; 3], axis: usize) -> Option<Fault> {
+    pub fn fault(
+        self,
+        call: Call<'_>,
+        statement: usize,
+        site: u32,
+        mut at: [i64; 3],
+        axis: usize,
+    ) -> Option<Fault> {
         at[axis] += i64::from(self.0);
         (self.0 != u32::MAX && call.enabled >> statement & 1 == 1).then_some(Fault { site, at })
     }

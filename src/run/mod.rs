@@ -22,7 +22,7 @@ mod tiling;
 mod tuning;
 mod workspace;
 
-pub use call::{Arguments, Compiled, RawTable, call, raw};
 pub(crate) use call::call_on_host;
+pub use call::{Arguments, Compiled, RawTable, call, raw};
 pub use execute::{RunStage, run_with};
 pub use tuning::Tuning;

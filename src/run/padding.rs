@@ -19,7 +19,12 @@ pub(super) enum Way {
 
 /// # Safety
 /// `storage` was made for `fields`, `buffers` are its own with their origins, and no kernel runs.
-pub(super) unsafe fn copy_padded(storage: &Storage, fields: &[Option<RawField>], buffers: &[Buffer], way: Way) {
+pub(super) unsafe fn copy_padded(
+    storage: &Storage,
+    fields: &[Option<RawField>],
+    buffers: &[Buffer],
+    way: Way,
+) {
     for Padded { buffer, field, original: (original, offset), read, written } in &storage.padded {
         let Some(field) = fields[field.index()] else { continue };
         let original = Buffer { origins: [field.origin.wrapping_offset(*offset); 2], ..*original };
@@ -30,7 +35,9 @@ pub(super) unsafe fn copy_padded(storage: &Storage, fields: &[Option<RawField>],
         };
         for point in block.points() {
             // SAFETY: both blocks lie in the field and in the copy; only assigned fields have `written`.
-            unsafe { from.address(point, size).copy_to_nonoverlapping(to.address(point, size), size) }
+            unsafe {
+                from.address(point, size).copy_to_nonoverlapping(to.address(point, size), size)
+            }
         }
     }
 }

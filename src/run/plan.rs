@@ -29,13 +29,22 @@ impl Key {
         &self.generics
     }
 
-    pub(super) fn matches(&self, generics: &[ScalarType], arguments: &Arguments<'_>, threads: usize) -> bool {
-        let layouts = arguments.fields.iter().map(|field| field.as_ref().map(|field| &field.layout));
+    pub(super) fn matches(
+        &self,
+        generics: &[ScalarType],
+        arguments: &Arguments<'_>,
+        threads: usize,
+    ) -> bool {
+        let layouts =
+            arguments.fields.iter().map(|field| field.as_ref().map(|field| &field.layout));
         self.domain.as_deref() == arguments.domain
             && self.layouts.iter().map(Option::as_ref).eq(layouts)
             && self.threads == threads
             && self.generics == generics
-            && self.switches.iter().all(|&(id, is_on)| arguments.scalars[id.index()].get::<bool>() == is_on)
+            && self
+                .switches
+                .iter()
+                .all(|&(id, is_on)| arguments.scalars[id.index()].get::<bool>() == is_on)
     }
 }
 
@@ -74,12 +83,26 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(table: &Table, generics: &[ScalarType], arguments: &Arguments<'_>, tuning: &Tuning) -> Result<Self, Error> {
-        let layouts: Vec<_> = arguments.fields.iter().map(|field| field.map(|field| field.layout)).collect();
+    pub(super) fn new(
+        table: &Table,
+        generics: &[ScalarType],
+        arguments: &Arguments<'_>,
+        tuning: &Tuning,
+    ) -> Result<Self, Error> {
+        let layouts: Vec<_> =
+            arguments.fields.iter().map(|field| field.map(|field| field.layout)).collect();
         let accepted = accept(&table.footprint, &layouts, arguments.domain, arguments.scalars)?;
         let mut pieces = table.schedule.stages.map(|stage| pieces(stage, &accepted));
-        let sizes = Sizes { table, generics, layouts: &layouts, accepted: &accepted, pieces: &pieces, tuning };
-        let tilings: Vec<_> = table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
+        let sizes = Sizes {
+            table,
+            generics,
+            layouts: &layouts,
+            accepted: &accepted,
+            pieces: &pieces,
+            tuning,
+        };
+        let tilings: Vec<_> =
+            table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
         let storage = Storage::new(&sizes, &tilings)?;
         for (stage, pieces) in table.schedule.stages.values().zip(pieces.values_mut()) {
             let is_far = is_far(&storage.buffers, stage);
@@ -134,7 +157,10 @@ fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
     let mut parts = vec![(all, 0)];
     for (bit, &step) in stage.checked.iter().enumerate() {
         let halves = parts.into_iter().flat_map(|(part, enabled): (PointSet, u64)| {
-            [(part.intersect(&points[step]), enabled | 1 << bit), (part.subtract(&points[step]), enabled)]
+            [
+                (part.intersect(&points[step]), enabled | 1 << bit),
+                (part.subtract(&points[step]), enabled),
+            ]
         });
         parts = halves.filter(|(part, _)| !part.is_empty()).collect();
     }

@@ -28,7 +28,9 @@ pub(crate) fn accept(
     scalars: &[Value],
 ) -> Result<Accepted, Error> {
     let checker = Checker { footprint, layouts, has_ranges: ranges.is_some() };
-    checker.accept(ranges, scalars).map_err(|problem| Error::refusal(format!("{}: {problem}", footprint.name)))
+    checker
+        .accept(ranges, scalars)
+        .map_err(|problem| Error::refusal(format!("{}: {problem}", footprint.name)))
 }
 
 struct Checker<'a> {
@@ -38,7 +40,11 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn accept(&self, ranges: Option<&[Range<isize>]>, scalars: &[Value]) -> Result<Accepted, String> {
+    fn accept(
+        &self,
+        ranges: Option<&[Range<isize>]>,
+        scalars: &[Value],
+    ) -> Result<Accepted, String> {
         let footprint = self.footprint;
         let mut lengths = [1; 3];
         for axis in footprint.axes.iter() {
@@ -47,7 +53,9 @@ impl Checker<'_> {
         let grid = Block::from_fn(|axis| Interval::new(0, lengths[axis]));
         let domain = ranges.map_or(Ok(grid), |ranges| self.domain(ranges))?;
         let shorter = footprint.fields.iter().map(|(id, field)| {
-            Axes::such_that(|axis| field.assigned && self.size(id, axis).is_some_and(|size| size < lengths[axis]))
+            Axes::such_that(|axis| {
+                field.assigned && self.size(id, axis).is_some_and(|size| size < lengths[axis])
+            })
         });
         let (shorter, first_level) = (shorter.collect(), domain[Axis::K].start);
         lengths[Axis::K] = domain[Axis::K].len();
@@ -61,9 +69,12 @@ impl Checker<'_> {
             switches: footprint.conds.switches().filter(is_on).collect(),
             shorter,
         };
-        let stored: IdVec<_, _> = footprint.fields.ids().map(|id| self.stored(id, first_level)).collect();
+        let stored: IdVec<_, _> =
+            footprint.fields.ids().map(|id| self.stored(id, first_level)).collect();
 
-        for (id, _) in footprint.fields.iter().filter(|(_, field)| field.assigned && !domain.is_empty()) {
+        for (id, _) in
+            footprint.fields.iter().filter(|(_, field)| field.assigned && !domain.is_empty())
+        {
             let mut assigned = geometry.domain;
             geometry.shorter[id].iter().for_each(|axis| assigned[axis].end -= 1);
             self.check_holds(id, &assigned, &stored[id], first_level)?;
@@ -90,19 +101,29 @@ impl Checker<'_> {
         let fields = &self.footprint.fields;
         let sizes = || fields.ids().filter_map(|id| Some((self.size(id, axis)?, id)));
         let is_free = |id: FieldId| fields[id].free.has(axis) && !fields[id].assigned;
-        let largest_assigned = sizes().filter(|&(_, id)| fields[id].assigned).rev().max_by_key(|&(size, _)| size);
+        let largest_assigned =
+            sizes().filter(|&(_, id)| fields[id].assigned).rev().max_by_key(|&(size, _)| size);
         let smallest = || sizes().min_by_key(|&(size, id)| (is_free(id), size));
         let Some((grid, model)) = largest_assigned.or_else(smallest) else { return Ok(1) };
 
-        for (size, id) in sizes().filter(|&(_, id)| fields[id].assigned || !(self.has_ranges || is_free(id))) {
+        for (size, id) in
+            sizes().filter(|&(_, id)| fields[id].assigned || !(self.has_ranges || is_free(id)))
+        {
             let (slack, rule) = match (fields[id].assigned, self.footprint.staggered) {
-                (true, false) => (0, "assigned fields must agree, unless the stencil is `staggered`"),
+                (true, false) => {
+                    (0, "assigned fields must agree, unless the stencil is `staggered`")
+                }
                 (true, true) => (1, "staggered fields may differ by one point"),
-                (false, _) => (1, "a field that is read may differ from the grid by one point, or by more under `on`"),
+                (false, _) => (
+                    1,
+                    "a field that is read may differ from the grid by one point, or by more under `on`",
+                ),
             };
             if (size - grid).abs() > slack {
                 let (name, model) = (self.name(id), self.name(model));
-                return Err(format!("`{name}` has {size} points along {axis}, and `{model}` has {grid}; {rule}"));
+                return Err(format!(
+                    "`{name}` has {size} points along {axis}, and `{model}` has {grid}; {rule}"
+                ));
             }
         }
         Ok(grid)
@@ -111,22 +132,30 @@ impl Checker<'_> {
     fn domain(&self, ranges: &[Range<isize>]) -> Result<Block, String> {
         let axes = self.footprint.axes;
         if ranges.len() != axes.iter().count() {
-            return Err(format!("`on` has {} ranges, and needs one for each of the axes {axes}", ranges.len()));
+            return Err(format!(
+                "`on` has {} ranges, and needs one for each of the axes {axes}",
+                ranges.len()
+            ));
         }
         let mut domain = Block::ZERO;
         for (axis, range) in axes.iter().zip(ranges) {
             if range.start > range.end {
                 return Err(format!("the range {range:?} along {axis} is reversed"));
             }
-            let within = |end: isize| (end as i64).clamp(i64::from(i32::MIN) - 1, i64::from(i32::MAX) + 1);
+            let within =
+                |end: isize| (end as i64).clamp(i64::from(i32::MIN) - 1, i64::from(i32::MAX) + 1);
             domain[axis] = Interval::new(within(range.start), within(range.end));
         }
         let positions = Interval::new(i32::MIN.into(), i32::MAX.into());
-        let is_too_far = |axis: Axis| !positions.contains(domain[axis]) || domain[axis].is_empty() || domain[axis].len() > positions.end;
+        let is_too_far = |axis: Axis| {
+            !positions.contains(domain[axis])
+                || domain[axis].is_empty()
+                || domain[axis].len() > positions.end
+        };
         match axes.iter().zip(ranges).find(|&(axis, _)| is_too_far(axis)) {
-            Some((axis, range)) if !ranges.iter().any(Range::is_empty) => {
-                Err(format!("the range {range:?} along {axis} goes beyond `i32`, and so beyond every field"))
-            }
+            Some((axis, range)) if !ranges.iter().any(Range::is_empty) => Err(format!(
+                "the range {range:?} along {axis} goes beyond `i32`, and so beyond every field"
+            )),
             _ => Ok(domain),
         }
     }
@@ -135,14 +164,25 @@ impl Checker<'_> {
         let Some(layout) = &self.layouts[field.index()] else { return Block::EMPTY };
         let has_levels = self.footprint.fields[field].axes.has(Axis::K);
         Block::from_fn(|axis| {
-            let stored = Interval::new(-(layout.below[axis] as i64), (layout.shape[axis] + layout.above[axis]) as i64);
+            let stored = Interval::new(
+                -(layout.below[axis] as i64),
+                (layout.shape[axis] + layout.above[axis]) as i64,
+            );
             stored.shift(if axis == Axis::K && has_levels { -first_level } else { 0 })
         })
     }
 
-    fn check_holds(&self, field: FieldId, needed: &Block, stored: &Block, first_level: i64) -> Result<(), String> {
+    fn check_holds(
+        &self,
+        field: FieldId,
+        needed: &Block,
+        stored: &Block,
+        first_level: i64,
+    ) -> Result<(), String> {
         let mut axes = self.footprint.fields[field].axes.iter();
-        let Some(axis) = axes.find(|&axis| !stored[axis].contains(needed[axis])) else { return Ok(()) };
+        let Some(axis) = axes.find(|&axis| !stored[axis].contains(needed[axis])) else {
+            return Ok(());
+        };
         let Some(size) = self.size(field, axis) else { return Ok(()) };
         let shift = if axis == Axis::K { first_level } else { 0 };
         let (needed, stored) = (needed[axis].shift(shift), stored[axis].shift(shift));
@@ -158,7 +198,9 @@ impl Checker<'_> {
         if let Some(unassigned) = demand.unassigned {
             let first = |axis: Axis| unassigned.points[axis].start;
             let axes = self.footprint.buffers[unassigned.buffer].axes.iter();
-            let point: Vec<_> = axes.map(|axis| format!(" {axis} = {} of {}", first(axis), geometry.lengths[axis])).collect();
+            let point: Vec<_> = axes
+                .map(|axis| format!(" {axis} = {} of {}", first(axis), geometry.lengths[axis]))
+                .collect();
             return Err(format!(
                 "`{}` would be read before it is assigned, at{}; the domain is too short for the stencil's ranges",
                 name(unassigned.buffer),

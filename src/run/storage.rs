@@ -64,7 +64,12 @@ impl Storage {
             private_bytes: 0,
             padded: Vec::new(),
         };
-        let too_large = || Error::refusal(format!("{}: its temporaries are larger than any memory", sizes.table.footprint.name));
+        let too_large = || {
+            Error::refusal(format!(
+                "{}: its temporaries are larger than any memory",
+                sizes.table.footprint.name
+            ))
+        };
         let spans = storage.spans(sizes);
         for id in ids().filter(|&id| schedule.placements[id] == Placement::Shared) {
             storage.place_shared(sizes, id, &spans[id]).ok_or_else(too_large)?;
@@ -84,12 +89,18 @@ impl Storage {
             for access in stage.accesses() {
                 let limits = self.buffers[access.buffer.index()].limits;
                 let free = Block(limits.map(|along| along.hull(Interval::point(along.start))));
-                let reach = access.reach(&sizes.hull(id), schedule.buffers[access.buffer].axes, &free, &free);
+                let reach = access.reach(
+                    &sizes.hull(id),
+                    schedule.buffers[access.buffer].axes,
+                    &free,
+                    &free,
+                );
                 spans[access.buffer] = spans[access.buffer].hull(&reach);
             }
         }
         for repeat in Node::repeats(&sizes.table.footprint.body) {
-            spans[repeat.active] = spans[repeat.active].hull(&sizes.accepted.demand.looping[repeat.id].hull());
+            spans[repeat.active] =
+                spans[repeat.active].hull(&sizes.accepted.demand.looping[repeat.id].hull());
         }
         spans
     }
@@ -102,8 +113,11 @@ impl Storage {
             let mut offset = 0;
             if let Some(layout) = &sizes.layouts[field.index()] {
                 self.buffers[id.index()].strides = layout.strides.map(|stride| stride as i64);
-                let first_level = (sizes.accepted.first_level as isize).wrapping_mul(layout.strides[Axis::K]);
-                offset = first_level.wrapping_add(component as isize * layout.component_stride).wrapping_mul(self.elements[id] as isize);
+                let first_level =
+                    (sizes.accepted.first_level as isize).wrapping_mul(layout.strides[Axis::K]);
+                offset = first_level
+                    .wrapping_add(component as isize * layout.component_stride)
+                    .wrapping_mul(self.elements[id] as isize);
             }
             if stored.contains(&span) {
                 self.homes[id] = Home::Field(field, offset);
@@ -113,7 +127,13 @@ impl Storage {
             let domain = sizes.accepted.geometry.domain.project(buffer.axes);
             let is_assigned = sizes.table.footprint.fields[field].assigned;
             let written = if is_assigned { read.intersect(&domain) } else { Block::EMPTY };
-            self.padded.push(Padded { buffer: id, field, original: (self.buffers[id.index()], offset), read, written });
+            self.padded.push(Padded {
+                buffer: id,
+                field,
+                original: (self.buffers[id.index()], offset),
+                read,
+                written,
+            });
         }
         if let Role::Result(_) = buffer.role {
             span = Block::ZERO;
@@ -123,7 +143,12 @@ impl Storage {
         Some(())
     }
 
-    fn place_private(&mut self, sizes: &Sizes<'_>, tiling: &Tiling, spans: &IdVec<BufferId, Block>) -> Option<()> {
+    fn place_private(
+        &mut self,
+        sizes: &Sizes<'_>,
+        tiling: &Tiling,
+        spans: &IdVec<BufferId, Block>,
+    ) -> Option<()> {
         let (schedule, mut bytes) = (&sizes.table.schedule, 0);
         for (&id, offsets) in &tiling.touched {
             let Placement::Private { windows } = schedule.placements[id] else { continue };
@@ -136,7 +161,8 @@ impl Storage {
                 }
                 if let Some(window) = windows[axis] {
                     let alive = span[axis].len().min(window.len() + tiling.steps[axis] - 1);
-                    span[axis] = Interval::new(0, alive.cast_unsigned().next_power_of_two().cast_signed());
+                    span[axis] =
+                        Interval::new(0, alive.cast_unsigned().next_power_of_two().cast_signed());
                     buffer.masks[axis] = span[axis].end - 1;
                     moves = moves - axis.into();
                 }
@@ -149,9 +175,15 @@ impl Storage {
     }
 
     /// Turns on prefetches and streaming stores, if the call touches more than the caches hold.
-    fn hint_caches(&mut self, sizes: &Sizes<'_>, tilings: &[Tiling], spans: &IdVec<BufferId, Block>) {
+    fn hint_caches(
+        &mut self,
+        sizes: &Sizes<'_>,
+        tilings: &[Tiling],
+        spans: &IdVec<BufferId, Block>,
+    ) {
         let schedule = &sizes.table.schedule;
-        let shared = || schedule.buffers.ids().filter(|&id| schedule.placements[id] == Placement::Shared);
+        let shared =
+            || schedule.buffers.ids().filter(|&id| schedule.placements[id] == Placement::Shared);
         let bytes = |id: BufferId| spans[id].len().saturating_mul(sizes.element(id));
         let total = shared().map(bytes).fold(0, i64::saturating_add);
         if total <= sizes.tuning.last_cache {
@@ -159,11 +191,17 @@ impl Storage {
         }
         let axes = sizes.table.footprint.axes;
         for id in shared().filter(|&id| schedule.buffers[id].axes == axes && axes.has(Axis::I)) {
-            let is_read = schedule.stages.values().flat_map(|stage| &stage.reads).any(|read| read.buffer == id);
+            let is_read = schedule
+                .stages
+                .values()
+                .flat_map(|stage| &stage.reads)
+                .any(|read| read.buffer == id);
             let tiling = tilings.iter().find(|tiling| tiling.touched.contains_key(&id));
             let buffer = &mut self.buffers[id.index()];
             let [_, row, level] = buffer.strides.map(|stride| stride * sizes.element(id));
-            let is_thin = tiling.is_some_and(|tiling| tiling.size[Axis::J].saturating_mul(row) < 4 * BYTES_AHEAD as i64);
+            let is_thin = tiling.is_some_and(|tiling| {
+                tiling.size[Axis::J].saturating_mul(row) < 4 * BYTES_AHEAD as i64
+            });
             let levels = (LEVELS_AHEAD * level) as isize;
             buffer.ahead = if is_thin && level != 0 { [levels, -levels] } else { [BYTES_AHEAD; 2] };
             buffer.streams = !is_read && matches!(self.homes[id], Home::Field(..));
@@ -171,10 +209,16 @@ impl Storage {
     }
 
     /// The buffers, with the origins of all but the private ones.
-    pub(super) fn locate(&self, fields: &[Option<RawField>], shared: *mut u8) -> impl Iterator<Item = Buffer> {
+    pub(super) fn locate(
+        &self,
+        fields: &[Option<RawField>],
+        shared: *mut u8,
+    ) -> impl Iterator<Item = Buffer> {
         self.buffers.iter().zip(self.homes.values()).map(move |(buffer, home)| {
             let origin = match *home {
-                Home::Field(field, offset) => fields[field.index()].map_or(shared, |field| field.origin).wrapping_offset(offset),
+                Home::Field(field, offset) => fields[field.index()]
+                    .map_or(shared, |field| field.origin)
+                    .wrapping_offset(offset),
                 Home::Shared(offset) => shared.wrapping_offset(offset),
                 Home::Private(..) | Home::Nowhere => std::ptr::null_mut(),
             };
@@ -186,7 +230,8 @@ impl Storage {
 /// Whether a stage has anything to prefetch or stream.
 pub(super) fn is_far(buffers: &[Buffer], stage: &Stage) -> bool {
     let prefetches = || stage.reads.iter().any(|read| buffers[read.buffer.index()].ahead != [0; 2]);
-    stage.work == Work::Kernel && (prefetches() || stage.writes.iter().any(|write| buffers[write.buffer.index()].streams))
+    stage.work == Work::Kernel
+        && (prefetches() || stage.writes.iter().any(|write| buffers[write.buffer.index()].streams))
 }
 
 fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
@@ -194,7 +239,15 @@ fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
         Role::Parameter { field, .. } => sizes.accepted.stored[field],
         Role::Temporary { .. } | Role::Result(_) => sizes.accepted.geometry.domain,
     };
-    Buffer { origins: [std::ptr::null_mut(); 2], strides: [0; 3], masks: [-1; 3], limits: limits.0, ahead: [0; 2], streams: false, scratch: None }
+    Buffer {
+        origins: [std::ptr::null_mut(); 2],
+        strides: [0; 3],
+        masks: [-1; 3],
+        limits: limits.0,
+        ahead: [0; 2],
+        streams: false,
+        scratch: None,
+    }
 }
 
 /// A part of scratch memory.
@@ -235,6 +288,7 @@ pub(super) fn lay_out(axes: Axes, span: &Block, element: i64, bytes: &mut usize)
         }
     }
     let array = Array { strides, origin: origin as isize, bytes: (*bytes, size as usize) };
-    *bytes = bytes.checked_add(usize::try_from(size).ok()?)?.checked_next_multiple_of(LINE as usize)?;
+    *bytes =
+        bytes.checked_add(usize::try_from(size).ok()?)?.checked_next_multiple_of(LINE as usize)?;
     Some(array)
 }

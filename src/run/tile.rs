@@ -16,7 +16,14 @@ use crate::Error;
 /// The promise of `execute` holds, and `buffers` has the origins of all but the private
 /// buffers. `scratch` is this thread's, with the plan's private bytes. `tile` is no larger than the
 /// tiling's, unbounded along the axes that are not split, and no other thread runs a part of it.
-pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, buffers: &[Buffer], lists: &mut TileLists, scratch: *mut u8) -> Result<(), Error> {
+pub(super) unsafe fn run_tile(
+    job: &Job<'_>,
+    phase: usize,
+    tile: &Block,
+    buffers: &[Buffer],
+    lists: &mut TileLists,
+    scratch: *mut u8,
+) -> Result<(), Error> {
     let (plan, schedule) = (job.plan, &job.table.schedule);
     let tiling = &plan.tilings[phase];
     let has_private = plan.storage.private_bytes > 0;
@@ -26,8 +33,10 @@ pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, buffers
     for &id in tiling.touched.keys().filter(|_| has_private) {
         if let Home::Private(offset, moves) = plan.storage.homes[id] {
             let buffer = &mut lists.buffers[id.index()];
-            let skipped: i64 = moves.iter().map(|axis| tile[axis].start * buffer.strides[axis]).sum();
-            let origin = scratch.wrapping_offset(offset - skipped as isize * plan.storage.elements[id] as isize);
+            let skipped: i64 =
+                moves.iter().map(|axis| tile[axis].start * buffer.strides[axis]).sum();
+            let origin = scratch
+                .wrapping_offset(offset - skipped as isize * plan.storage.elements[id] as isize);
             buffer.origins = [origin; 2];
             buffer.scratch = plan.storage.buffers[id.index()].scratch_from(scratch);
         }
@@ -38,20 +47,27 @@ pub(super) unsafe fn run_tile(job: &Job<'_>, phase: usize, tile: &Block, buffers
     for &id in &tiling.stages {
         let (stage, first) = (&schedule.stages[id], lists.pieces.len());
         let needed = around(tile, &stage.extent, tiling.splits & stage.space);
-        let pieces = plan.pieces[id].iter().map(|piece| Piece { block: piece.block.intersect(&needed), is_far: piece.is_far && job.is_far, ..*piece });
+        let pieces = plan.pieces[id].iter().map(|piece| Piece {
+            block: piece.block.intersect(&needed),
+            is_far: piece.is_far && job.is_far,
+            ..*piece
+        });
         lists.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
         lists.ranges[id.index()] = first..lists.pieces.len();
     }
     let buffers = if has_private { &lists.buffers } else { buffers };
     let call = Call { buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
     let walk = Walk { job, tiling, tile, lists, call };
-    let outcome = schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
+    let outcome =
+        schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
     outcome.map_err(|fault| walk.describe(fault))
 }
 
 /// The points at `extent` from a tile along `axes`, and anywhere along the others.
 fn around(tile: &Block, extent: &Block, axes: Axes) -> Block {
-    Block::from_fn(|axis| if axes.has(axis) { tile[axis].widen(extent[axis]) } else { Interval::ALL })
+    Block::from_fn(
+        |axis| if axes.has(axis) { tile[axis].widen(extent[axis]) } else { Interval::ALL },
+    )
 }
 
 /// Only [`run_tile`] makes one, so its promise holds throughout.
@@ -84,15 +100,28 @@ impl Walk<'_> {
             let piece = Piece { block: piece.block.intersect(clip), ..*piece };
             match piece.block.is_empty() {
                 true => Ok(()),
-                false => (self.job.run_stage)(stage, Call { enabled: piece.enabled, ..self.call }, &piece).map_or(Ok(()), Err),
+                false => (self.job.run_stage)(
+                    stage,
+                    Call { enabled: piece.enabled, ..self.call },
+                    &piece,
+                )
+                .map_or(Ok(()), Err),
             }
         })
     }
 
     #[inline(never)]
-    fn march(&self, axis: Axis, direction: Direction, body: &[Lead], clip: &Block) -> Result<(), Fault> {
+    fn march(
+        &self,
+        axis: Axis,
+        direction: Direction,
+        body: &[Lead],
+        clip: &Block,
+    ) -> Result<(), Fault> {
         // A kernel keeps the order of the levels within a piece by itself.
-        if let [Lead { nest: Nest::Stage(stage), .. }] = body && self.pieces(*stage).len() <= 1 {
+        if let [Lead { nest: Nest::Stage(stage), .. }] = body
+            && self.pieces(*stage).len() <= 1
+        {
             return self.stage(*stage, clip);
         }
         let fronts = body.iter().map(|lead| self.span(&lead.nest, axis, clip).shift(-lead.offset));
@@ -118,9 +147,13 @@ impl Walk<'_> {
         match nest {
             Nest::Stage(stage) => {
                 let blocks = self.pieces(*stage).iter().map(|piece| piece.block.intersect(clip));
-                blocks.filter(|block| !block.is_empty()).fold(Interval::EMPTY, |hull, block| hull.hull(block[axis]))
+                blocks
+                    .filter(|block| !block.is_empty())
+                    .fold(Interval::EMPTY, |hull, block| hull.hull(block[axis]))
             }
-            Nest::March { body, .. } => body.iter().map(|lead| &lead.nest).fold(Interval::EMPTY, hull),
+            Nest::March { body, .. } => {
+                body.iter().map(|lead| &lead.nest).fold(Interval::EMPTY, hull)
+            }
             Nest::Repeat(_, body) => body.iter().fold(Interval::EMPTY, hull),
         }
     }
@@ -130,9 +163,13 @@ impl Walk<'_> {
         let Some(extent) = self.tiling.touched.get(&repeat.active) else { return Ok(()) };
         let axes = self.job.table.schedule.buffers[repeat.active].axes;
         let watched = around(self.tile, extent, self.tiling.splits & axes).intersect(clip);
-        let watched = Block::from_fn(|axis| if axes.has(axis) { watched[axis] } else { Interval::ZERO });
+        let watched =
+            Block::from_fn(|axis| if axes.has(axis) { watched[axis] } else { Interval::ZERO });
         let looping = &self.job.plan.looping[repeat.id];
-        while looping.iter().any(|block| self.is_any_active(repeat, axes, &block.intersect(&watched))) {
+        while looping
+            .iter()
+            .any(|block| self.is_any_active(repeat, axes, &block.intersect(&watched)))
+        {
             body.iter().try_for_each(|nest| self.run(nest, clip))?;
         }
         Ok(())
@@ -142,11 +179,14 @@ impl Walk<'_> {
         let row = axes.first().unwrap_or(Axis::I);
         let mask = &self.call.buffers[repeat.active.index()];
         let mut starts = block.with(row, Interval::point(block[row].start)).points();
-        !block.is_empty() && starts.any(|start| {
-            // SAFETY: the mask was computed on these points for this tile, and its rows are contiguous.
-            let flags = unsafe { std::slice::from_raw_parts(mask.address(start, 1), block[row].len() as usize) };
-            flags.iter().fold(0, |any, flag| any | flag) != 0
-        })
+        !block.is_empty()
+            && starts.any(|start| {
+                // SAFETY: the mask was computed on these points for this tile, and its rows are contiguous.
+                let flags = unsafe {
+                    std::slice::from_raw_parts(mask.address(start, 1), block[row].len() as usize)
+                };
+                flags.iter().fold(0, |any, flag| any | flag) != 0
+            })
     }
 
     #[cold]

@@ -50,15 +50,33 @@ impl Tiling {
                 work = work.saturating_add(piece.block.len().saturating_mul(stage.cost.into()));
             }
             for access in stage.accesses() {
-                let offsets = stage.extent.widen(&access.offsets()).project(schedule.buffers[access.buffer].axes);
-                touched.entry(access.buffer).and_modify(|all: &mut Block| *all = all.hull(&offsets)).or_insert(offsets);
+                let offsets = stage
+                    .extent
+                    .widen(&access.offsets())
+                    .project(schedule.buffers[access.buffer].axes);
+                touched
+                    .entry(access.buffer)
+                    .and_modify(|all: &mut Block| *all = all.hull(&offsets))
+                    .or_insert(offsets);
             }
         }
         let splits = phase.splits;
-        let area = Block::from_fn(|axis| if splits.has(axis) || sinks.is_empty() { sinks[axis] } else { Interval::ALL });
-        let threads = (work.saturating_mul(2) / tuning.least_parallel_work.max(1)).clamp(1, tuning.threads as i64) as usize;
+        let area = Block::from_fn(|axis| {
+            if splits.has(axis) || sinks.is_empty() { sinks[axis] } else { Interval::ALL }
+        });
+        let threads = (work.saturating_mul(2) / tuning.least_parallel_work.max(1))
+            .clamp(1, tuning.threads as i64) as usize;
         let size = area.0.map(|along| along.len().max(1));
-        let mut tiling = Self { stages, splits, area, size, steps: [1; 3], threads, is_reversed: tuning.is_reversed, touched };
+        let mut tiling = Self {
+            stages,
+            splits,
+            area,
+            size,
+            steps: [1; 3],
+            threads,
+            is_reversed: tuning.is_reversed,
+            touched,
+        };
         match tuning.tile {
             Some(most) => Axis::ALL.into_iter().for_each(|axis| tiling.limit(axis, most[axis])),
             None => {
@@ -67,7 +85,11 @@ impl Tiling {
             }
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
-        tiling.steps = [tuning.points_per_loop, (tuning.points_per_step / tiling.length(sizes, Axis::I)).max(1), 1];
+        tiling.steps = [
+            tuning.points_per_loop,
+            (tuning.points_per_step / tiling.length(sizes, Axis::I)).max(1),
+            1,
+        ];
         tiling
     }
 
@@ -99,7 +121,8 @@ impl Tiling {
     fn limit(&mut self, axis: Axis, most: i64) {
         if self.splits.has(axis) && most < self.size[axis] {
             let divide_up = |a: i64, b: i64| (a + b - 1) / b;
-            let size = divide_up(self.area[axis].len(), divide_up(self.area[axis].len(), most.max(1)));
+            let size =
+                divide_up(self.area[axis].len(), divide_up(self.area[axis].len(), most.max(1)));
             let grain = if axis == Axis::I && most >= ROW_GRAIN { ROW_GRAIN } else { 1 };
             self.size[axis] = divide_up(size, grain) * grain;
         }
@@ -112,7 +135,8 @@ impl Tiling {
 
     /// The shortest tile that wastes little on what its neighbours compute too.
     pub(super) fn shortest_for_scratch(&self, schedule: &Schedule, axis: Axis) -> i64 {
-        let private = self.touched.iter().filter(|(id, _)| schedule.placements[**id] != Placement::Shared);
+        let private =
+            self.touched.iter().filter(|(id, _)| schedule.placements[**id] != Placement::Shared);
         shortest(axis, private.map(|(_, offsets)| offsets))
     }
 
@@ -120,7 +144,8 @@ impl Tiling {
         let schedule = &sizes.table.schedule;
         self.limit(Axis::I, LONGEST_ROW);
         let keeps_all_levels = |id: &BufferId| {
-            let is_whole = matches!(schedule.placements[*id], Placement::Private { windows: [_, _, None] });
+            let is_whole =
+                matches!(schedule.placements[*id], Placement::Private { windows: [_, _, None] });
             is_whole && schedule.buffers[*id].axes.has(Axis::K)
         };
         if self.touched.keys().any(keeps_all_levels) {
@@ -139,9 +164,13 @@ impl Tiling {
                 Placement::Shared if offsets[Axis::K].len() == 1 => 0,
                 Placement::Shared => offsets[Axis::K].len().min(levels),
             };
-            planes * sizes.element(id) * if axes.has(Axis::I) { self.length(sizes, Axis::I) } else { 1 }
+            planes
+                * sizes.element(id)
+                * if axes.has(Axis::I) { self.length(sizes, Axis::I) } else { 1 }
         });
-        if let Some(rows) = (sizes.tuning.core_cache / 2).checked_div(alive.fold(0, i64::saturating_add)) {
+        if let Some(rows) =
+            (sizes.tuning.core_cache / 2).checked_div(alive.fold(0, i64::saturating_add))
+        {
             self.limit(Axis::J, rows.max(self.shortest(Axis::J)));
         }
     }
@@ -156,7 +185,10 @@ impl Tiling {
                 let count = self.count().max(1);
                 if threads > 1 && count < wanted && (axis != Axis::I || count < threads) {
                     let parts = self.count_along(axis) * ((wanted + count - 1) / count);
-                    self.limit(axis, (self.area[axis].len() / parts.max(1)).max(self.shortest(axis) / waste));
+                    self.limit(
+                        axis,
+                        (self.area[axis].len() / parts.max(1)).max(self.shortest(axis) / waste),
+                    );
                 }
             }
         }

@@ -59,7 +59,9 @@ fn cache_size(index: usize) -> Option<i64> {
     if cfg!(miri) {
         return None;
     }
-    let text = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
+    let text =
+        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size"))
+            .ok()?;
     let kibibytes: i64 = text.trim().strip_suffix('K')?.parse().ok()?;
     (kibibytes > 0).then_some(kibibytes << 10)
 }

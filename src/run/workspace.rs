@@ -32,7 +32,9 @@ impl Workspace {
     pub(super) fn take(bytes: usize) -> Option<Self> {
         let mut workspace = {
             let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-            let fit = |index: &usize| (pool[*index].bytes() < bytes, pool[*index].bytes().abs_diff(bytes));
+            let fit = |index: &usize| {
+                (pool[*index].bytes() < bytes, pool[*index].bytes().abs_diff(bytes))
+            };
             let best = (0..pool.len()).rev().min_by_key(fit);
             best.map(|index| pool.swap_remove(index)).unwrap_or_default()
         };
@@ -44,7 +46,11 @@ impl Workspace {
     }
 
     pub(super) fn take_for(stencil: &str, bytes: usize) -> Result<Self, Error> {
-        let refusal = || Error::refusal(format!("{stencil}: there is no memory for {bytes} bytes of temporaries"));
+        let refusal = || {
+            Error::refusal(format!(
+                "{stencil}: there is no memory for {bytes} bytes of temporaries"
+            ))
+        };
         Self::take(bytes).ok_or_else(refusal)
     }
 

@@ -56,7 +56,8 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let footprint = analysis::footprint(&source);
     let mut rewriter = Rewriter::new(source.clone());
     transform::transform(&mut rewriter, &footprint, options);
-    let Scheduled { schedule, kernels, members } = schedule::schedule(&mut rewriter, &footprint, options);
+    let Scheduled { schedule, kernels, members } =
+        schedule::schedule(&mut rewriter, &footprint, options);
     let Rewriter { stencil, decisions, .. } = rewriter;
     let table = Table { footprint, schedule, sites: stencil.sites.clone() };
     Compiled { source, stencil, table, kernels, members, decisions }

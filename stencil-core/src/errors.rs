@@ -26,7 +26,12 @@ impl Errors {
     }
 
     /// Reports a problem that covers some syntax.
-    pub fn on(&mut self, syntax: impl ToTokens, problem: impl Display, help: impl Display) -> Reported {
+    pub fn on(
+        &mut self,
+        syntax: impl ToTokens,
+        problem: impl Display,
+        help: impl Display,
+    ) -> Reported {
         self.add(syn::Error::new_spanned(syntax, message(problem, help)))
     }
 

@@ -72,7 +72,8 @@ impl Compiled {
                 continue;
             }
             let stages = || schedule.stages.values();
-            let written = stages().position(|stage| stage.writes.iter().any(|write| write.buffer == id));
+            let written =
+                stages().position(|stage| stage.writes.iter().any(|write| write.buffer == id));
             let read = stages().position(|stage| stage.reads.iter().any(|read| read.buffer == id));
             let is_input = read.is_some_and(|read| written.is_none_or(|written| read <= written));
             let passes = usize::from(is_input) + usize::from(written.is_some());
@@ -81,8 +82,12 @@ impl Compiled {
                 Ty::Generic(_) => generic += passes,
             }
         }
-        let generic = (generic > 0).then(|| format!(", and {generic} values of aliased or generic types"));
-        format!("least memory traffic for each point: {bytes} bytes{}\n", generic.unwrap_or_default())
+        let generic =
+            (generic > 0).then(|| format!(", and {generic} values of aliased or generic types"));
+        format!(
+            "least memory traffic for each point: {bytes} bytes{}\n",
+            generic.unwrap_or_default()
+        )
     }
 
     pub fn decisions(&self) -> String {
@@ -98,13 +103,18 @@ impl Compiled {
     pub fn storage(&self) -> String {
         let (printer, graph) = (Printer::new(&self.stencil), Graph::new(&self.stencil));
         let schedule = &self.table.schedule;
-        let temporaries = schedule.buffers.iter().filter(|(id, buffer)| buffer.role.is_temporary() && !graph.writers(*id).is_empty());
+        let temporaries = schedule
+            .buffers
+            .iter()
+            .filter(|(id, buffer)| buffer.role.is_temporary() && !graph.writers(*id).is_empty());
         let lines = temporaries.map(|(id, buffer)| {
             let place = match schedule.placements[id] {
                 Placement::Nowhere => "a register".into(),
                 Placement::Shared => format!("a whole array over [{}]", buffer.axes),
                 Placement::Private { windows } => {
-                    let rings = Axis::ALL.into_iter().filter_map(|axis| Some(format!(", a ring of {} along {axis}", windows[axis]?.len())));
+                    let rings = Axis::ALL.into_iter().filter_map(|axis| {
+                        Some(format!(", a ring of {} along {axis}", windows[axis]?.len()))
+                    });
                     format!("a tile's scratch over [{}]{}", buffer.axes, rings.collect::<String>())
                 }
             };
@@ -130,7 +140,14 @@ impl Compiled {
         text.to_string()
     }
 
-    fn nest(&self, nest: &Nest, lead: &str, indent: usize, stage: &dyn Fn(StageId) -> Vec<String>, out: &mut impl Write) -> fmt::Result {
+    fn nest(
+        &self,
+        nest: &Nest,
+        lead: &str,
+        indent: usize,
+        stage: &dyn Fn(StageId) -> Vec<String>,
+        out: &mut impl Write,
+    ) -> fmt::Result {
         write!(out, "{:indent$}{lead}", "")?;
         match nest {
             Nest::Stage(id) => {
@@ -159,7 +176,12 @@ impl Compiled {
         for statement in self.stencil.statements().into_iter().take(MOST_LINES) {
             let node = drawn.add_node(printer.statement(statement));
             for (source, edge) in graph.sources(node.index()) {
-                let label = format!("{} of {}, levels {}", edge.hazard, printer.name(edge.buffer), edge.levels);
+                let label = format!(
+                    "{} of {}, levels {}",
+                    edge.hazard,
+                    printer.name(edge.buffer),
+                    edge.levels
+                );
                 let source = NodeIndex::new(source);
                 if !drawn.edges_connecting(source, node).any(|known| *known.weight() == label) {
                     drawn.add_edge(source, node, label);
@@ -172,7 +194,9 @@ impl Compiled {
 
 /// How far beyond a tile a stage is computed horizontally.
 fn overlap(extent: &Block) -> String {
-    let is_wider = |&axis: &Axis| !Interval::ZERO.contains(extent[axis]) && extent[axis].len() < 1 << 10;
+    let is_wider =
+        |&axis: &Axis| !Interval::ZERO.contains(extent[axis]) && extent[axis].len() < 1 << 10;
     let axes = [Axis::I, Axis::J].into_iter().filter(is_wider);
-    axes.map(|axis| format!(", {axis} {:+} to {:+}", extent[axis].start, extent[axis].end - 1)).collect()
+    axes.map(|axis| format!(", {axis} {:+} to {:+}", extent[axis].start, extent[axis].end - 1))
+        .collect()
 }

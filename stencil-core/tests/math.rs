@@ -56,42 +56,16 @@ macro_rules! tests {
             #[track_caller]
             fn check(call: std::fmt::Arguments, got: Real, want: f64, ulps: f64) {
                 let error = error(got, want);
-                assert!(
-                    error <= ulps + SLACK,
-                    "{call} = {got:e}, not {want:e}: {error} ulp"
-                );
+                assert!(error <= ulps + SLACK, "{call} = {got:e}, not {want:e}: {error} ulp");
             }
 
             /// Where cases meet, and the ends of the range, each with its neighbours.
             fn edges() -> Vec<Real> {
-                let plain = [
-                    0.0,
-                    0.25,
-                    0.5,
-                    0.75,
-                    1.0,
-                    1.5,
-                    2.0,
-                    3.0,
-                    4.0,
-                    50.0,
-                    f64::NAN,
-                ];
-                let reductions = [
-                    FRAC_1_SQRT_2,
-                    SQRT_2,
-                    LN_2 / 2.0,
-                    FRAC_PI_2 / 2.0,
-                    FRAC_PI_2,
-                ];
+                let plain = [0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 50.0, f64::NAN];
+                let reductions = [FRAC_1_SQRT_2, SQRT_2, LN_2 / 2.0, FRAC_PI_2 / 2.0, FRAC_PI_2];
                 let exponents = [TOP, TOP + 1.0, BOTTOM, BOTTOM - 1.0, 2.0 - TOP];
                 let powers = [-1.0, 1.0, 64.0, 128.0].map(|factor| factor / Real::EPSILON);
-                let ends = [
-                    Real::MIN_POSITIVE,
-                    Real::EPSILON / 4.0,
-                    Real::MAX / 2.0,
-                    Real::MAX,
-                ];
+                let ends = [Real::MIN_POSITIVE, Real::EPSILON / 4.0, Real::MAX / 2.0, Real::MAX];
                 let wide = plain.into_iter().chain(reductions).chain(exponents);
                 let wide = wide.chain(exponents.map(|exponent| exponent * LN_2));
                 wide.map(|x| x as Real)
@@ -118,12 +92,7 @@ macro_rules! tests {
                 let mut random = Random(1);
                 let samples = (0..SAMPLES).map(|_| sample(&mut random));
                 for x in edges().into_iter().chain(samples) {
-                    check(
-                        format_args!("{name}({x:e})"),
-                        ours(x),
-                        reference(x as f64),
-                        ulps,
-                    );
+                    check(format_args!("{name}({x:e})"), ours(x), reference(x as f64), ulps);
                 }
             }
 
@@ -132,9 +101,7 @@ macro_rules! tests {
                 let mut random = Random(2);
                 let samples = (0..SAMPLES).map(|_| (sample(&mut random), sample(&mut random)));
                 let edges = edges();
-                let pairs = edges
-                    .iter()
-                    .flat_map(|&x| edges.iter().map(move |&y| (x, y)));
+                let pairs = edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y)));
                 for (x, y) in pairs.chain(samples) {
                     let (got, want) = (ours(x, y), reference(x as f64, y as f64));
                     check(format_args!("{name}({x:e}, {y:e})"), got, want, 3.0);
@@ -182,23 +149,10 @@ macro_rules! tests {
 
             #[test]
             fn angles_nearest_to_a_multiple_of_a_right_angle() {
-                let hardest = [
-                    6381956970095103.0 * 2f64.powi(797),
-                    16367173.0 * 2f64.powi(72),
-                ];
+                let hardest = [6381956970095103.0 * 2f64.powi(797), 16367173.0 * 2f64.powi(72)];
                 for x in hardest.map(|x| x as Real) {
-                    check(
-                        format_args!("cos({x:e})"),
-                        Ops::cos(x),
-                        libm::cos(x as f64),
-                        1.0,
-                    );
-                    check(
-                        format_args!("tan({x:e})"),
-                        Ops::tan(x),
-                        libm::tan(x as f64),
-                        2.0,
-                    );
+                    check(format_args!("cos({x:e})"), Ops::cos(x), libm::cos(x as f64), 1.0);
+                    check(format_args!("tan({x:e})"), Ops::tan(x), libm::tan(x as f64), 2.0);
                 }
             }
 
@@ -235,26 +189,14 @@ macro_rules! tests {
                     let x = sample(&mut random).abs();
                     let y = (random.signed() * BOTTOM / (x as f64).log2()) as Real;
                     let want = (x as f64).powf(y as f64);
-                    check(
-                        format_args!("powf({x:e}, {y:e})"),
-                        Ops::powf(x, y),
-                        want,
-                        2.5,
-                    );
+                    check(format_args!("powf({x:e}, {y:e})"), Ops::powf(x, y), want, 2.5);
                 }
             }
 
             #[test]
             fn powi() {
                 let mut random = Random(4);
-                let large = [
-                    1000,
-                    -1001,
-                    (1 << 24) + 1,
-                    -(1 << 28) - 7,
-                    i32::MAX,
-                    i32::MIN,
-                ];
+                let large = [1000, -1001, (1 << 24) + 1, -(1 << 28) - 7, i32::MAX, i32::MIN];
                 for n in (-34..=34).chain(large) {
                     let root = |power: f64| (power / f64::from(n)).exp2() as Real;
                     let mut bases = edges();
@@ -264,11 +206,7 @@ macro_rules! tests {
                     let last = (Real::MAX as f64).powf(1.0 / f64::from(n)) as Real;
                     let around = |step| Real::from_bits(last.to_bits().wrapping_add_signed(step));
                     bases.extend((-200..200).map(around));
-                    for x in bases
-                        .into_iter()
-                        .flat_map(|x| [x, -x])
-                        .filter(|x| !x.is_nan())
-                    {
+                    for x in bases.into_iter().flat_map(|x| [x, -x]).filter(|x| !x.is_nan()) {
                         let want = (x as f64).powf(n.into());
                         check(format_args!("powi({x:e}, {n})"), Ops::powi(x, n), want, 3.0);
                     }
@@ -280,10 +218,7 @@ macro_rules! tests {
                 let same =
                     |a: Real, b: Real| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
                 let mut random = Random(6);
-                for x in edges()
-                    .into_iter()
-                    .chain((0..1000).map(|_| sample(&mut random)))
-                {
+                for x in edges().into_iter().chain((0..1000).map(|_| sample(&mut random))) {
                     for (n, want) in [(0, 1.0), (1, x), (2, x * x)] {
                         assert!(same(Ops::powi(x, n), want), "powi({x:e}, {n})");
                         assert!(same(Ops::powf(x, n as Real), want), "powf({x:e}, {n})");
@@ -294,14 +229,8 @@ macro_rules! tests {
 
             #[test]
             fn round_numbers_are_exact() {
-                assert_eq!(
-                    [Ops::exp(0.0 as Real), Ops::cos(0.0), Ops::cosh(0.0)],
-                    [1.0; 3]
-                );
-                assert_eq!(
-                    [Ops::ln(1.0 as Real), Ops::acos(1.0), Ops::exp(Real::MIN)],
-                    [0.0; 3]
-                );
+                assert_eq!([Ops::exp(0.0 as Real), Ops::cos(0.0), Ops::cosh(0.0)], [1.0; 3]);
+                assert_eq!([Ops::ln(1.0 as Real), Ops::acos(1.0), Ops::exp(Real::MIN)], [0.0; 3]);
                 assert_eq!([Ops::tanh(50.0 as Real), Ops::exp_m1(-50.0)], [1.0, -1.0]);
                 for n in BOTTOM as i32..TOP as i32 {
                     let power = libm::ldexp(1.0, n) as Real;

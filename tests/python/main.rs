@@ -14,20 +14,14 @@ fn run_peer(task: &str, folder: &TempDir) {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/python/peer.py");
     let mut command = Command::new("python3");
     command.arg(script).arg(task).arg(folder.path());
-    assert!(
-        command.status().expect("python3 starts").success(),
-        "{task} failed"
-    );
+    assert!(command.status().expect("python3 starts").success(), "{task} failed");
 }
 
 /// The folder with the files that a task writes, and their paths.
 fn written_by_peer(task: &str) -> (TempDir, Vec<PathBuf>) {
     let folder = tempdir().unwrap();
     run_peer(task, &folder);
-    let paths = fs::read_dir(&folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
+    let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     (folder, paths)
 }
 
@@ -61,11 +55,7 @@ fn we_open_what_numpy_writes() -> Result<(), Error> {
     let (_folder, paths) = written_by_peer("write_npy");
     assert_eq!(paths.len(), 40);
     for path in paths {
-        assert_eq!(
-            npy::read(&path, Indexing::Kji, [0; 3])?,
-            numbered(),
-            "{path:?}"
-        );
+        assert_eq!(npy::read(&path, Indexing::Kji, [0; 3])?, numbered(), "{path:?}");
     }
     Ok(())
 }
@@ -103,10 +93,7 @@ fn a_cut_off_netcdf_file_is_an_error() {
             for len in (0..whole.len() - 3).rev().step_by(whole.len() / 20) {
                 fs::write(&path, &whole[..len]).unwrap();
                 let error = netcdf::Reader::open(&path).unwrap_err().to_string();
-                assert!(
-                    error.contains("cut off") && error.contains(".nc"),
-                    "{error}"
-                );
+                assert!(error.contains("cut off") && error.contains(".nc"), "{error}");
             }
         }
     }

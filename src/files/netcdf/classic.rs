@@ -29,11 +29,7 @@ fn needed_length(mut input: BufReader<File>) -> io::Result<u64> {
         b"CDF\x05" => (8, 8),
         _ => return Ok(0),
     };
-    let mut header = Header {
-        input,
-        count_bytes,
-        offset_bytes,
-    };
+    let mut header = Header { input, count_bytes, offset_bytes };
     let records = header.count()?;
     let dimensions = header.list(Header::count)?;
     header.skip_attributes()?;
@@ -42,20 +38,12 @@ fn needed_length(mut input: BufReader<File>) -> io::Result<u64> {
     let in_records = Vec::from_iter(variables.iter().filter(|variable| variable.has_records));
     let record_bytes = match in_records[..] {
         [only] => only.bytes,
-        _ => in_records
-            .iter()
-            .map(|variable| padded(variable.bytes))
-            .fold(0, u64::saturating_add),
+        _ => in_records.iter().map(|variable| padded(variable.bytes)).fold(0, u64::saturating_add),
     };
     let end = |variable: &Extent| {
         let copies = if variable.has_records { records } else { 1 };
         let skipped = copies.checked_sub(1)?.saturating_mul(record_bytes);
-        Some(
-            variable
-                .begin
-                .saturating_add(skipped)
-                .saturating_add(variable.bytes),
-        )
+        Some(variable.begin.saturating_add(skipped).saturating_add(variable.bytes))
     };
     Ok(variables.iter().filter_map(end).max().unwrap_or(0))
 }
@@ -87,16 +75,13 @@ impl Header {
     /// Skips a count and that many items.
     fn skip_array(&mut self, item_bytes: u64) -> io::Result<()> {
         let bytes = padded(self.count()?.saturating_mul(item_bytes));
-        self.input
-            .seek_relative(bytes.try_into().map_err(|_| damaged())?)
+        self.input.seek_relative(bytes.try_into().map_err(|_| damaged())?)
     }
 
     /// A tag, a count, and that many items, each after its name.
     fn list<V>(&mut self, item: impl Fn(&mut Self) -> io::Result<V>) -> io::Result<Vec<V>> {
         self.integer(4)?;
-        (0..self.count()?)
-            .map(|_| self.skip_array(1).and_then(|()| item(self)))
-            .collect()
+        (0..self.count()?).map(|_| self.skip_array(1).and_then(|()| item(self))).collect()
     }
 
     fn type_bytes(&mut self) -> io::Result<u64> {
@@ -110,11 +95,7 @@ impl Header {
     }
 
     fn skip_attributes(&mut self) -> io::Result<()> {
-        self.list(|header| {
-            header
-                .type_bytes()
-                .and_then(|bytes| header.skip_array(bytes))
-        })?;
+        self.list(|header| header.type_bytes().and_then(|bytes| header.skip_array(bytes)))?;
         Ok(())
     }
 
@@ -132,11 +113,7 @@ impl Header {
         // The size as written is of no use: it saturates for large variables.
         self.count()?;
         let begin = self.integer(self.offset_bytes)?;
-        Ok(Extent {
-            begin,
-            bytes,
-            has_records,
-        })
+        Ok(Extent { begin, bytes, has_records })
     }
 }
 

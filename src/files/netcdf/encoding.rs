@@ -49,10 +49,7 @@ fn decoded_from<Stored: NcTypeDescriptor + Copy + Default + Into<Number>, T: Sca
         .map_err(|_| format!("there is no memory for {count} values"))?;
     stored.resize(count, Stored::default());
     variable.get_values_into(&mut stored, ranges)?;
-    stored
-        .into_iter()
-        .map(|value| encoding.decode(value.into()))
-        .collect()
+    stored.into_iter().map(|value| encoding.decode(value.into())).collect()
 }
 
 struct Encoding {
@@ -78,9 +75,8 @@ impl Encoding {
             _ => number.convert::<i64>().map_or(number, Number::from),
         };
         let unsigned = variable.attribute_value("_Unsigned").transpose()?;
-        let is_unsigned = unsigned
-            .and_then(text)
-            .is_some_and(|text| text.eq_ignore_ascii_case("true"));
+        let is_unsigned =
+            unsigned.and_then(text).is_some_and(|text| text.eq_ignore_ascii_case("true"));
         Ok(Self {
             missing: missing.into_iter().map(as_stored).collect(),
             modulus: is_unsigned.then(|| 1 << (8 * ty.size())),

@@ -39,30 +39,17 @@ impl Reader {
     /// If there is none. The error lists those that there are.
     pub fn variable(&self, name: &str) -> Result<Variable<'_>, Error> {
         with_file("read", &self.path, || {
-            let found = self
-                .file
-                .variables()
-                .find(|variable| variable.name() == name);
+            let found = self.file.variables().find(|variable| variable.name() == name);
             let stored = found.ok_or_else(|| {
-                format!(
-                    "it has no variable `{name}`, only {:?}",
-                    self.variable_names()
-                )
+                format!("it has no variable `{name}`, only {:?}", self.variable_names())
             })?;
-            Ok(Variable {
-                stored,
-                path: &self.path,
-                chosen: Vec::new(),
-            })
+            Ok(Variable { stored, path: &self.path, chosen: Vec::new() })
         })
     }
 
     /// The names of the variables in the root group.
     pub fn variable_names(&self) -> Vec<String> {
-        self.file
-            .variables()
-            .map(|variable| variable.name())
-            .collect()
+        self.file.variables().map(|variable| variable.name()).collect()
     }
 
     /// An attribute of the file, as text.
@@ -83,8 +70,7 @@ impl Variable<'_> {
     /// The name and length of each dimension, in the file's order.
     pub fn dimensions(&self) -> Vec<(String, usize)> {
         let all = self.stored.dimensions().iter();
-        all.map(|dimension| (dimension.name(), dimension.len()))
-            .collect()
+        all.map(|dimension| (dimension.name(), dimension.len())).collect()
     }
 
     /// An attribute, such as `"units"`, as text.
@@ -168,9 +154,7 @@ impl Variable<'_> {
     }
 
     fn named<R>(&self, work: impl FnOnce() -> Result<R, Cause>) -> Result<R, Error> {
-        with_file("read", self.path, || {
-            with_variable(&self.stored.name(), work)
-        })
+        with_file("read", self.path, || with_variable(&self.stored.name(), work))
     }
 }
 
@@ -178,9 +162,5 @@ fn find_attribute<'a>(
     mut all: impl Iterator<Item = ::netcdf::Attribute<'a>>,
     name: &str,
 ) -> Option<String> {
-    text(
-        all.find(|attribute| attribute.name() == name)?
-            .value()
-            .ok()?,
-    )
+    text(all.find(|attribute| attribute.name() == name)?.value().ok()?)
 }

@@ -155,10 +155,8 @@ impl Writer {
             with_variable(variable, || {
                 require_name(variable)?;
                 require_name(name)?;
-                let mut stored = self
-                    .file
-                    .variable_mut(variable)
-                    .ok_or("it has not been written")?;
+                let mut stored =
+                    self.file.variable_mut(variable).ok_or("it has not been written")?;
                 stored.put_attribute(name, text)?;
                 Ok(())
             })
@@ -219,9 +217,8 @@ impl Writer {
         }
         for (index, (dimension, len)) in definition.dimensions.iter().enumerate() {
             require_name(dimension)?;
-            let is_repeated = definition.dimensions[..index]
-                .iter()
-                .any(|(other, _)| other == dimension);
+            let is_repeated =
+                definition.dimensions[..index].iter().any(|(other, _)| other == dimension);
             let cause = match self.file.dimension_len(dimension) {
                 _ if dimension == TIME => "belongs to `next_time`".to_owned(),
                 _ if is_repeated => "is named for two axes".to_owned(),
@@ -288,9 +285,7 @@ impl Definition {
         let dimensions = names.iter().zip(shape).rev();
         Self {
             ty: T::TYPE,
-            dimensions: dimensions
-                .map(|(&name, &len)| (name.to_owned(), len))
-                .collect(),
+            dimensions: dimensions.map(|(&name, &len)| (name.to_owned(), len)).collect(),
             units: units.to_owned(),
             has_time,
         }
@@ -299,12 +294,7 @@ impl Definition {
 
 impl std::fmt::Display for Definition {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self {
-            ty,
-            dimensions,
-            units,
-            ..
-        } = self;
+        let Self { ty, dimensions, units, .. } = self;
         write!(f, "`{}` over {dimensions:?} in {units:?}", ty.name())
     }
 }

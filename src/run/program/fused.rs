@@ -30,16 +30,31 @@ pub(super) struct Fused {
     bytes: usize,
 }
 
-pub(super) fn fuse_over_dropped(units: Vec<Unit>, dropped: &[Memory], tuning: &Tuning) -> Vec<Unit> {
-    let holds = |memory: &Memory, address: usize| address.wrapping_sub(memory.as_ptr().addr()) < memory.len();
+pub(super) fn fuse_over_dropped(
+    units: Vec<Unit>,
+    dropped: &[Memory],
+    tuning: &Tuning,
+) -> Vec<Unit> {
+    let holds = |memory: &Memory, address: usize| {
+        address.wrapping_sub(memory.as_ptr().addr()) < memory.len()
+    };
     let is_dropped = |address| dropped.iter().any(|memory| holds(memory, address));
     let mut last_uses = HashMap::new();
     for (number, unit) in units.iter().enumerate() {
-        last_uses.extend(unit.touches.iter().filter(|touch| is_dropped(touch.memory)).map(|touch| (touch.memory, number)));
+        last_uses.extend(
+            unit.touches
+                .iter()
+                .filter(|touch| is_dropped(touch.memory))
+                .map(|touch| (touch.memory, number)),
+        );
     }
     let (mut done, mut open, mut end) = (Vec::new(), Vec::new(), 0);
     for (number, unit) in units.into_iter().enumerate() {
-        end = unit.touches.iter().filter_map(|touch| last_uses.get(&touch.memory)).fold(end, |end, &last| end.max(last));
+        end = unit
+            .touches
+            .iter()
+            .filter_map(|touch| last_uses.get(&touch.memory))
+            .fold(end, |end, &last| end.max(last));
         open.push(unit);
         if number >= end {
             let run = std::mem::take(&mut open);
@@ -56,18 +71,26 @@ fn fuse(units: Vec<Unit>, is_dropped: &dyn Fn(usize) -> bool, tuning: &Tuning) -
     let (name, line) = (units[0].name, units[0].line);
     let planned = check_written_first(&units, is_dropped).and_then(|()| reach(&units, is_dropped));
     let planned = planned.and_then(|(splits, extents, touches)| {
-        let (own, touches): (Vec<_>, _) = touches.into_iter().partition(|touch| is_dropped(touch.memory));
+        let (own, touches): (Vec<_>, _) =
+            touches.into_iter().partition(|touch| is_dropped(touch.memory));
         let fused = Fused::new(splits, &own, tuning).ok_or("it is too large")?;
         Ok((fused, extents, touches))
     });
     let (mut fused, extents, touches) = match planned {
         Ok(planned) => planned,
         Err(reason) => {
-            report::note(|| format!("a field that {name} at line {line} uses is kept in memory, as {reason}"));
+            report::note(|| {
+                format!("a field that {name} at line {line} uses is kept in memory, as {reason}")
+            });
             return units;
         }
     };
-    report::note(|| format!("{} calls from {name} at line {line} on were fused, and their own fields never reach memory", units.len()));
+    report::note(|| {
+        format!(
+            "{} calls from {name} at line {line} on were fused, and their own fields never reach memory",
+            units.len()
+        )
+    });
     let sinks = units.iter().filter(|unit| is_sink(unit, is_dropped));
     let area = sinks.fold(Block::EMPTY, |hull, unit| hull.hull(&unit.area));
     fused.parts = units.into_iter().zip(extents).filter(|(_, extent)| !extent.is_empty()).collect();
@@ -87,7 +110,10 @@ fn is_sink(unit: &Unit, is_dropped: &dyn Fn(usize) -> bool) -> bool {
     can_fault || unit.touches.iter().any(|touch| touch.writes && !is_dropped(touch.memory))
 }
 
-fn check_written_first(units: &[Unit], is_dropped: &dyn Fn(usize) -> bool) -> Result<(), &'static str> {
+fn check_written_first(
+    units: &[Unit],
+    is_dropped: &dyn Fn(usize) -> bool,
+) -> Result<(), &'static str> {
     let mut written: HashMap<usize, PointSet> = HashMap::new();
     for unit in units {
         let Work::Phase(Phase { call, number, fields, .. }) = &unit.work else {
@@ -97,12 +123,21 @@ fn check_written_first(units: &[Unit], is_dropped: &dyn Fn(usize) -> bool) -> Re
             let (schedule, pieces) = (&call.table.schedule, &call.plan.pieces[id]);
             let stage = &schedule.stages[id];
             for (index, access) in stage.accesses().enumerate() {
-                let Some(&(_, memory)) = fields.iter().find(|&&(id, memory)| id == access.buffer && is_dropped(memory)) else { continue };
+                let Some(&(_, memory)) =
+                    fields.iter().find(|&&(id, memory)| id == access.buffer && is_dropped(memory))
+                else {
+                    continue;
+                };
                 if !access.offsets().0.iter().all(|along| along.is_bounded()) {
                     return Err("it is used at run-time positions");
                 }
-                let reached = |block: &Block| call.in_fields(&block.widen(&access.offsets())).project(schedule.buffers[access.buffer].axes);
-                let points = pieces.iter().fold(PointSet::default(), |all, piece| all.union(&reached(&piece.block).into()));
+                let reached = |block: &Block| {
+                    call.in_fields(&block.widen(&access.offsets()))
+                        .project(schedule.buffers[access.buffer].axes)
+                };
+                let points = pieces.iter().fold(PointSet::default(), |all, piece| {
+                    all.union(&reached(&piece.block).into())
+                });
                 let known = written.entry(memory).or_default();
                 if index >= stage.reads.len() {
                     *known = known.union(&points);
@@ -116,12 +151,18 @@ fn check_written_first(units: &[Unit], is_dropped: &dyn Fn(usize) -> bool) -> Re
 }
 
 /// The axes that tiles can be cut along, where each unit is needed for one, and all that it touches.
-fn reach(units: &[Unit], is_dropped: &dyn Fn(usize) -> bool) -> Result<(Axes, Vec<Block>, Vec<Touch>), &'static str> {
-    let (mut splits, mut extents, mut touches) = (Axes::IJK, Vec::new(), BTreeMap::<usize, Touch>::new());
+fn reach(
+    units: &[Unit],
+    is_dropped: &dyn Fn(usize) -> bool,
+) -> Result<(Axes, Vec<Block>, Vec<Touch>), &'static str> {
+    let (mut splits, mut extents, mut touches) =
+        (Axes::IJK, Vec::new(), BTreeMap::<usize, Touch>::new());
     for unit in units.iter().rev() {
         let own = if is_sink(unit, is_dropped) { Block::ZERO } else { Block::EMPTY };
         let outputs = unit.touches.iter().filter(|touch| touch.writes && is_dropped(touch.memory));
-        let extent = outputs.filter_map(|touch| touches.get(&touch.memory)).fold(own, |hull, read| hull.hull(&read.offsets));
+        let extent = outputs
+            .filter_map(|touch| touches.get(&touch.memory))
+            .fold(own, |hull, read| hull.hull(&read.offsets));
         for touch in unit.touches.iter().filter(|_| !extent.is_empty()) {
             let offsets = extent.widen(&touch.offsets).project(touch.axes);
             let all = touches.entry(touch.memory).or_insert(Touch { offsets, ..*touch });
@@ -142,18 +183,29 @@ fn reach(units: &[Unit], is_dropped: &dyn Fn(usize) -> bool) -> Result<(Axes, Ve
 
 impl Fused {
     fn new(splits: Axes, fields: &[Touch], tuning: &Tuning) -> Option<Self> {
-        let overlap = |axis: Axis| fields.iter().map(|touch| touch.offsets[axis].len() - 1).max().unwrap_or(0);
+        let overlap = |axis: Axis| {
+            fields.iter().map(|touch| touch.offsets[axis].len() - 1).max().unwrap_or(0)
+        };
         let size = Axis::ALL.map(|axis| match axis {
             _ if !splits.has(axis) => Interval::ALL.len(),
-            Axis::I => LONGEST_ROW.min(fields.iter().map(|touch| touch.stored[axis].len()).max().unwrap_or(1)),
+            Axis::I => LONGEST_ROW
+                .min(fields.iter().map(|touch| touch.stored[axis].len()).max().unwrap_or(1)),
             _ => (LENGTH_PER_OVERLAP * overlap(axis)).max(1),
         });
-        let size = Axis::ALL.map(|axis| tuning.tile.filter(|_| splits.has(axis)).map_or(size[axis], |most| most[axis]).max(1));
+        let size = Axis::ALL.map(|axis| {
+            tuning.tile.filter(|_| splits.has(axis)).map_or(size[axis], |most| most[axis]).max(1)
+        });
         let (mut homes, mut bytes) = (HashMap::new(), 0);
         for touch in fields {
             let moved = |axis: Axis| Interval::new(0, size[axis]).widen(touch.offsets[axis]);
-            let span = Block::from_fn(|axis| if splits.has(axis) { moved(axis) } else { touch.stored[axis] });
-            homes.insert(touch.memory, (*touch, lay_out(touch.axes, &span, touch.element, &mut bytes)?));
+            let span =
+                Block::from_fn(
+                    |axis| if splits.has(axis) { moved(axis) } else { touch.stored[axis] },
+                );
+            homes.insert(
+                touch.memory,
+                (*touch, lay_out(touch.axes, &span, touch.element, &mut bytes)?),
+            );
         }
         Some(Self { parts: Vec::new(), splits, size, homes, bytes })
     }
@@ -176,13 +228,25 @@ impl Fused {
                 let Work::Phase(phase) = &unit.work else { continue };
                 buffers.clone_from(&phase.buffers);
                 for (id, memory) in &phase.fields {
-                    let Some(&(touch, Array { strides, origin, .. })) = self.homes.get(memory) else { continue };
-                    let skipped: i64 = self.splits.iter().map(|axis| tile[axis].start * strides[axis]).sum();
+                    let Some(&(touch, Array { strides, origin, .. })) = self.homes.get(memory)
+                    else {
+                        continue;
+                    };
+                    let skipped: i64 =
+                        self.splits.iter().map(|axis| tile[axis].start * strides[axis]).sum();
                     let to_domain = phase.call.plan.first_level * strides[Axis::K] - skipped;
-                    let origin = scratch.wrapping_offset(origin + (to_domain * touch.element) as isize);
-                    buffers[id.index()] = Buffer { origins: [origin; 2], strides, ..buffers[id.index()] };
+                    let origin =
+                        scratch.wrapping_offset(origin + (to_domain * touch.element) as isize);
+                    buffers[id.index()] =
+                        Buffer { origins: [origin; 2], strides, ..buffers[id.index()] };
                 }
-                let needed = Block::from_fn(|axis| if self.splits.has(axis) { tile[axis].widen(extent[axis]) } else { Interval::ALL });
+                let needed = Block::from_fn(|axis| {
+                    if self.splits.has(axis) {
+                        tile[axis].widen(extent[axis])
+                    } else {
+                        Interval::ALL
+                    }
+                });
                 // SAFETY: the caller's promise, and scratch holds all that a tile touches of each
                 // dropped field.
                 unsafe { phase.run(&needed, &buffers, &mut worker) }?;

@@ -61,8 +61,17 @@ struct Reach {
 
 const NOWHERE: Reach = Reach { lagging: Block::EMPTY, leading: Block::EMPTY };
 
-pub(super) fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tuning: &Tuning) -> Group {
-    let mut shape = Shape { splits: Axes::IJK, lag: [0; 3], lead: [0; 3], shortest: [1; 3], fields: HashMap::new() };
+pub(super) fn next_group(
+    units: &mut Peekable<impl Iterator<Item = Unit>>,
+    tuning: &Tuning,
+) -> Group {
+    let mut shape = Shape {
+        splits: Axes::IJK,
+        lag: [0; 3],
+        lead: [0; 3],
+        shortest: [1; 3],
+        fields: HashMap::new(),
+    };
     let mut members = Vec::new();
     while let Some(unit) = units.peek() {
         let mut grown = shape.clone();
@@ -75,15 +84,24 @@ pub(super) fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tunin
             grown.splits.iter().any(|axis| lag[axis] > MOST_LAG).then_some("tiles are deep enough")
         };
         if let (Some(obstacle), false) = (obstacle, members.is_empty()) {
-            report::note(|| format!("{} at line {} starts a pass over memory, as {obstacle}", unit.name, unit.line));
+            report::note(|| {
+                format!(
+                    "{} at line {} starts a pass over memory, as {obstacle}",
+                    unit.name, unit.line
+                )
+            });
             break;
         }
         shape = grown;
         members.extend(units.next().map(|unit| Member { unit, lag, lead }));
     }
     let mut tile = shape.least_tile();
-    let is_blocked = shape.splits.has(Axis::J) && shape.innermost() != Axis::J && shape.lag[Axis::J] > 0;
-    while is_blocked && tile[Axis::J] < 2 * MOST_LAG && shape.alive([tile[0], tile[1] + 1, tile[2]]) <= shape.budget(tuning) {
+    let is_blocked =
+        shape.splits.has(Axis::J) && shape.innermost() != Axis::J && shape.lag[Axis::J] > 0;
+    while is_blocked
+        && tile[Axis::J] < 2 * MOST_LAG
+        && shape.alive([tile[0], tile[1] + 1, tile[2]]) <= shape.budget(tuning)
+    {
         tile[Axis::J] += 1;
     }
     Group { members, shape, tile }
@@ -98,8 +116,11 @@ impl Shape {
             let earlier = field.touched[usize::from(!touch.writes)];
             for axis in Axis::ALL.into_iter().filter(|_| !earlier.lagging.is_empty()) {
                 let offsets = touch.offsets[axis];
-                lag[axis] = lag[axis].max(offsets.end - 1 - earlier.lagging[axis].start).min(Interval::FAR);
-                lead[axis] = lead[axis].max(earlier.leading[axis].end - 1 - offsets.start).min(Interval::FAR);
+                lag[axis] =
+                    lag[axis].max(offsets.end - 1 - earlier.lagging[axis].start).min(Interval::FAR);
+                lead[axis] = lead[axis]
+                    .max(earlier.leading[axis].end - 1 - offsets.start)
+                    .min(Interval::FAR);
             }
         }
         let is_bounded = |axis: Axis| lag[axis].max(lead[axis]) < Interval::FAR / 4;
@@ -113,11 +134,17 @@ impl Shape {
             self.shortest[axis] = self.shortest[axis].max(unit.shortest[axis]);
         }
         for touch in &unit.touches {
-            let field = self.fields.entry(touch.memory).or_insert(Field { touch: *touch, touched: [NOWHERE; 2] });
+            let field = self
+                .fields
+                .entry(touch.memory)
+                .or_insert(Field { touch: *touch, touched: [NOWHERE; 2] });
             let lagging = Block::from_fn(|axis| touch.offsets[axis].shift(-lag[axis]));
             let leading = Block::from_fn(|axis| touch.offsets[axis].shift(lead[axis]));
             for reach in &mut field.touched[..=usize::from(touch.writes)] {
-                *reach = Reach { lagging: reach.lagging.hull(&lagging), leading: reach.leading.hull(&leading) };
+                *reach = Reach {
+                    lagging: reach.lagging.hull(&lagging),
+                    leading: reach.leading.hull(&leading),
+                };
             }
         }
         (lag, lead)
@@ -141,9 +168,15 @@ impl Shape {
             _ if axis == self.innermost() => self.shortest[axis],
             _ => self.shortest[axis].max(LENGTH_PER_LAG * self.lag[axis]),
         });
-        let points = |tile: [i64; 3]| Axis::ALL.iter().fold(1, |points: i64, &axis| points.saturating_mul(tile[axis].min(self.length(axis))));
+        let points = |tile: [i64; 3]| {
+            Axis::ALL.iter().fold(1, |points: i64, &axis| {
+                points.saturating_mul(tile[axis].min(self.length(axis)))
+            })
+        };
         for axis in (self.splits - Axis::I.into()).iter() {
-            tile[axis] = (tile[axis] * (LEAST_POINTS / points(tile)).max(1)).min(self.length(axis)).max(tile[axis]);
+            tile[axis] = (tile[axis] * (LEAST_POINTS / points(tile)).max(1))
+                .min(self.length(axis))
+                .max(tile[axis]);
         }
         tile
     }
@@ -162,7 +195,10 @@ impl Shape {
 
     /// Tiles aim for the cache before the one that holds the fields.
     fn budget(&self, tuning: &Tuning) -> i64 {
-        let sizes = self.fields.values().map(|field| field.touch.stored.len().saturating_mul(field.touch.element));
+        let sizes = self
+            .fields
+            .values()
+            .map(|field| field.touch.stored.len().saturating_mul(field.touch.element));
         match sizes.fold(0, i64::saturating_add) <= tuning.last_cache {
             true => tuning.core_cache,
             false => tuning.core_cache.max(tuning.last_cache / (4 * tuning.threads as i64)),

@@ -70,14 +70,20 @@ fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
 
 /// Whether the program has invited this call, and can wait for it. If not, nothing is queued.
 #[inline]
-pub(crate) fn may_defer<'a>(fields: impl IntoIterator<Item = &'a RawField> + Clone) -> Result<bool, Error> {
+pub(crate) fn may_defer<'a>(
+    fields: impl IntoIterator<Item = &'a RawField> + Clone,
+) -> Result<bool, Error> {
     match INVITED.take() {
         None => Ok(false),
         Some(line) => accept_invitation(line, &mut fields.into_iter(), None),
     }
 }
 
-fn accept_invitation(line: u32, fields: &mut dyn Iterator<Item = &RawField>, obstacle: Option<&str>) -> Result<bool, Error> {
+fn accept_invitation(
+    line: u32,
+    fields: &mut dyn Iterator<Item = &RawField>,
+    obstacle: Option<&str>,
+) -> Result<bool, Error> {
     let (is_owned, points) = fields.fold((true, 0), |(is_owned, points), field| {
         (is_owned && field.is_owned, points + field.layout.shape.iter().product::<usize>() as i64)
     });
@@ -104,7 +110,12 @@ fn accept_invitation(line: u32, fields: &mut dyn Iterator<Item = &RawField>, obs
 /// # Safety
 /// As for `call`, and the plan is for these arguments.
 #[inline]
-pub(in crate::run) unsafe fn defer_call(compiled: Compiled, plan: &Arc<Plan>, isa: Isa, arguments: &Arguments<'_>) -> Result<bool, Error> {
+pub(in crate::run) unsafe fn defer_call(
+    compiled: Compiled,
+    plan: &Arc<Plan>,
+    isa: Isa,
+    arguments: &Arguments<'_>,
+) -> Result<bool, Error> {
     let Some(line) = INVITED.take() else { return Ok(false) };
     let table_bytes: usize = arguments.tables.iter().map(|table| table.bytes()).sum();
     let obstacle = None
@@ -120,9 +131,14 @@ pub(in crate::run) unsafe fn defer_call(compiled: Compiled, plan: &Arc<Plan>, is
 }
 
 /// Queues work that [`may_defer`] has accepted.
-pub(crate) fn defer(PointWork { name, splits, area, touches, records, run }: PointWork) -> Result<(), Error> {
+pub(crate) fn defer(
+    PointWork { name, splits, area, touches, records, run }: PointWork,
+) -> Result<(), Error> {
     let line = QUEUE.with_borrow(|queue| queue.line);
-    push(Unit { name, line, splits, area, shortest: [1; 3], touches, work: Work::Points(run) }, records)
+    push(
+        Unit { name, line, splits, area, shortest: [1; 3], touches, work: Work::Points(run) },
+        records,
+    )
 }
 
 fn push(unit: Unit, records: Option<(Vec<usize>, usize)>) -> Result<(), Error> {
@@ -130,9 +146,14 @@ fn push(unit: Unit, records: Option<(Vec<usize>, usize)>) -> Result<(), Error> {
     // Traces are not written at the positions of a tile, so nothing else in the queue may use them.
     let clashes = QUEUE.with_borrow(|queue| {
         let is_recorded = |memory| queue.recorded.iter().any(|&(trace, _)| trace == memory);
-        let is_touched = |memory| queue.units.iter().flat_map(|unit| &unit.touches).any(|touch| touch.memory == memory);
+        let is_touched = |memory| {
+            queue.units.iter().flat_map(|unit| &unit.touches).any(|touch| touch.memory == memory)
+        };
         unit.touches.iter().any(|touch| is_recorded(touch.memory))
-            || traces.iter().any(|&trace| queue.recorded.contains(&(trace, sample)) || !is_recorded(trace) && is_touched(trace))
+            || traces.iter().any(|&trace| {
+                queue.recorded.contains(&(trace, sample))
+                    || !is_recorded(trace) && is_touched(trace)
+            })
     });
     if clashes {
         finish_queued(|| format!("line {} uses traces that are being recorded", unit.line))?;
@@ -193,7 +214,10 @@ impl<R> Program<R> {
     /// Comes before a change that the program's caller can see, which a fault must prevent.
     #[inline]
     pub fn before_visible(&self, is_inert: bool, line: u32) -> Option<R> {
-        self.before(is_inert && !(HAS_WORK.get() && QUEUE.with_borrow(|queue| queue.can_fault)), line)
+        self.before(
+            is_inert && !(HAS_WORK.get() && QUEUE.with_borrow(|queue| queue.can_fault)),
+            line,
+        )
     }
 
     /// Runs the queue when dropped, unless what is dropped after it is inert.

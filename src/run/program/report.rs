@@ -49,7 +49,12 @@ pub fn explain<R>(run: impl FnOnce() -> R) -> (R, String) {
     let _outer = Restore(LISTENER.replace(Some(Listener { notes: Vec::new() })));
     let result = run();
     let notes = LISTENER.take().into_iter().flat_map(|listener| listener.notes);
-    let lines = notes.map(|(note, times)| if times > 1 { format!("{note} ({times} times)\n") } else { note + "\n" });
+    let lines =
+        notes.map(
+            |(note, times)| {
+                if times > 1 { format!("{note} ({times} times)\n") } else { note + "\n" }
+            },
+        );
     (result, lines.collect())
 }
 

@@ -91,14 +91,44 @@ impl Unit {
     ///
     /// # Safety
     /// The arguments' tables are alive.
-    pub(super) unsafe fn of_call(compiled: Compiled, plan: &Arc<Plan>, isa: Isa, arguments: &Arguments<'_>, line: u32) -> Vec<Self> {
+    pub(super) unsafe fn of_call(
+        compiled: Compiled,
+        plan: &Arc<Plan>,
+        isa: Isa,
+        arguments: &Arguments<'_>,
+        line: u32,
+    ) -> Vec<Self> {
         // SAFETY: the caller's promise.
-        let (tables, _table_words) = arguments.tables.iter().map(|table| unsafe { table.copied() }).unzip();
-        let (table, scalars, message) = (compiled.table(), arguments.scalars.to_vec(), arguments.message);
-        let call = Arc::new(Queued { compiled, isa, table, plan: plan.clone(), scalars, tables, _table_words, message });
+        let (tables, _table_words) =
+            arguments.tables.iter().map(|table| unsafe { table.copied() }).unzip();
+        let (table, scalars, message) =
+            (compiled.table(), arguments.scalars.to_vec(), arguments.message);
+        let call = Arc::new(Queued {
+            compiled,
+            isa,
+            table,
+            plan: plan.clone(),
+            scalars,
+            tables,
+            _table_words,
+            message,
+        });
         let buffers: Vec<_> = plan.storage.locate(arguments.fields, std::ptr::null_mut()).collect();
-        let phases = (0..plan.tilings.len()).filter(|&number| !plan.tilings[number].area.is_empty());
-        phases.map(|number| Self::of_phase(Phase { call: call.clone(), number, buffers: buffers.clone(), fields: Vec::new() }, line)).collect()
+        let phases =
+            (0..plan.tilings.len()).filter(|&number| !plan.tilings[number].area.is_empty());
+        phases
+            .map(|number| {
+                Self::of_phase(
+                    Phase {
+                        call: call.clone(),
+                        number,
+                        buffers: buffers.clone(),
+                        fields: Vec::new(),
+                    },
+                    line,
+                )
+            })
+            .collect()
     }
 
     fn of_phase(mut phase: Phase, line: u32) -> Self {
@@ -106,12 +136,24 @@ impl Unit {
         let (schedule, plan) = (&call.table.schedule, &call.plan);
         let tiling = &plan.tilings[phase.number];
         let mut touches = Vec::new();
-        for (&id, &offsets) in tiling.touched.iter().filter(|(id, _)| matches!(plan.storage.homes[**id], Home::Field(..))) {
-            let (buffer, axes, element) = (&phase.buffers[id.index()], schedule.buffers[id].axes, plan.storage.elements[id]);
+        for (&id, &offsets) in tiling
+            .touched
+            .iter()
+            .filter(|(id, _)| matches!(plan.storage.homes[**id], Home::Field(..)))
+        {
+            let (buffer, axes, element) =
+                (&phase.buffers[id.index()], schedule.buffers[id].axes, plan.storage.elements[id]);
             let memory = buffer.address([0, 0, -plan.first_level], element).addr();
             let mut writes = tiling.stages.iter().flat_map(|&stage| &schedule.stages[stage].writes);
             let stored = call.in_fields(&Block(buffer.limits)).project(axes);
-            touches.push(Touch { memory, axes, stored, element: element as i64, offsets, writes: writes.any(|write| write.buffer == id) });
+            touches.push(Touch {
+                memory,
+                axes,
+                stored,
+                element: element as i64,
+                offsets,
+                writes: writes.any(|write| write.buffer == id),
+            });
             phase.fields.push((id, memory));
         }
         Self {
@@ -134,7 +176,11 @@ impl Unit {
     }
 
     /// Prefetches only the fields that `is_new`, and streams only to those that `is_final`.
-    pub(super) fn limit_hints(&mut self, is_new: &dyn Fn(usize) -> bool, is_final: &dyn Fn(usize) -> bool) {
+    pub(super) fn limit_hints(
+        &mut self,
+        is_new: &dyn Fn(usize) -> bool,
+        is_final: &dyn Fn(usize) -> bool,
+    ) {
         match &mut self.work {
             Work::Phase(phase) => phase.limit_hints(is_new, is_final),
             Work::Points(_) => {}
@@ -179,12 +225,24 @@ impl Queued {
             unsafe { self.compiled.kernels[stage.index()].run(self.isa, call, piece) }
         };
         let frame = Frame { tables: &self.tables, lengths: plan.lengths, ends: &plan.ends };
-        run(&Job { table: self.table, plan, scalars: &self.scalars, frame, message, run_stage: &run_stage, is_far })
+        run(&Job {
+            table: self.table,
+            plan,
+            scalars: &self.scalars,
+            frame,
+            message,
+            run_stage: &run_stage,
+            is_far,
+        })
     }
 }
 
 impl Phase {
-    pub(super) fn limit_hints(&mut self, is_new: &dyn Fn(usize) -> bool, is_final: &dyn Fn(usize) -> bool) {
+    pub(super) fn limit_hints(
+        &mut self,
+        is_new: &dyn Fn(usize) -> bool,
+        is_final: &dyn Fn(usize) -> bool,
+    ) {
         for &(id, memory) in &self.fields {
             let buffer = &mut self.buffers[id.index()];
             buffer.streams &= is_new(memory) && is_final(memory);
@@ -196,15 +254,25 @@ impl Phase {
 
     /// # Safety
     /// As for [`Unit::run`], with `buffers` in place of the phase's own.
-    pub(super) unsafe fn run(&self, tile: &Block, buffers: &[Buffer], worker: &mut Worker<'_>) -> Result<(), Error> {
+    pub(super) unsafe fn run(
+        &self,
+        tile: &Block,
+        buffers: &[Buffer],
+        worker: &mut Worker<'_>,
+    ) -> Result<(), Error> {
         let (plan, schedule) = (&self.call.plan, &self.call.table.schedule);
         let tiling = &plan.tilings[self.number];
         let tile = tile.with(Axis::K, tile[Axis::K].shift(-plan.first_level));
-        let tile = Block::from_fn(|axis| if tiling.splits.has(axis) { tile[axis] } else { Interval::ALL });
-        let is_far = tiling.stages.iter().any(|&stage| crate::run::storage::is_far(buffers, &schedule.stages[stage]));
+        let tile =
+            Block::from_fn(|axis| if tiling.splits.has(axis) { tile[axis] } else { Interval::ALL });
+        let is_far = tiling
+            .stages
+            .iter()
+            .any(|&stage| crate::run::storage::is_far(buffers, &schedule.stages[stage]));
         self.call.with_job(is_far, |job| {
             // Without scratch memory, a tile may have any size.
-            let size = if plan.storage.private_bytes > 0 { tiling.size } else { [Interval::ALL.len(); 3] };
+            let size =
+                if plan.storage.private_bytes > 0 { tiling.size } else { [Interval::ALL.len(); 3] };
             // SAFETY: the caller's promise, and no part is larger than the plan's tiles.
             tile.intersect(&tiling.area).tiles(size).try_for_each(|part| unsafe {
                 run_tile(job, self.number, &part, buffers, worker.lists, worker.scratch)

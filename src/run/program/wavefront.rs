@@ -20,7 +20,8 @@ const FREE_BANDS_PER_THREAD: i64 = 16;
 /// # Safety
 /// The fields of the group's units are alive, and no other thread touches them.
 pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error> {
-    let scratch_bytes = group.members.iter().map(|member| member.unit.scratch_bytes()).max().unwrap_or(0);
+    let scratch_bytes =
+        group.members.iter().map(|member| member.unit.scratch_bytes()).max().unwrap_or(0);
     let mut own = Workspace::take_for(group.members[0].unit.name, scratch_bytes)?;
     let scratch = own.start();
     let outcome = match &group.members[..] {
@@ -29,7 +30,9 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
             // SAFETY: the caller's promise, and the scratch has the unit's bytes.
             unsafe {
                 match &unit.work {
-                    Work::Phase(phase) => phase.call.with_job(true, |job| job.run_phase(phase.number, &phase.buffers, &mut own.lists, scratch)),
+                    Work::Phase(phase) => phase.call.with_job(true, |job| {
+                        job.run_phase(phase.number, &phase.buffers, &mut own.lists, scratch)
+                    }),
                     _ => unit.run(&Block::ALL, &mut Worker { lists: &mut own.lists, scratch }),
                 }
             }
@@ -37,14 +40,17 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
         _ => {
             limit_hints(&mut group.members);
             report::note(|| describe(&group));
-            let (bands, team) = (Bands::new(&group, tuning), Team { threads: tuning.threads, scratch_bytes });
-            [(false, bands.count), (true, bands.wedges)].into_iter().try_for_each(|(is_wedge, count)| {
-                team.share_out(count, &mut own.lists, scratch, |number, lists, scratch| {
-                    let part = |member: &Member| bands.part(member, number, is_wedge);
-                    // SAFETY: the caller's promise; bands are independent, and so are wedges.
-                    unsafe { run_part(&group, part, &mut Worker { lists, scratch }) }
-                })
-            })
+            let (bands, team) =
+                (Bands::new(&group, tuning), Team { threads: tuning.threads, scratch_bytes });
+            [(false, bands.count), (true, bands.wedges)].into_iter().try_for_each(
+                |(is_wedge, count)| {
+                    team.share_out(count, &mut own.lists, scratch, |number, lists, scratch| {
+                        let part = |member: &Member| bands.part(member, number, is_wedge);
+                        // SAFETY: the caller's promise; bands are independent, and so are wedges.
+                        unsafe { run_part(&group, part, &mut Worker { lists, scratch }) }
+                    })
+                },
+            )
         }
     };
     own.give_back();
@@ -53,8 +59,12 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
 
 /// Only a field's first use finds it outside the cache.
 fn limit_hints(members: &mut [Member]) {
-    let memories: Vec<Vec<_>> = members.iter().map(|member| member.unit.touches.iter().map(|touch| touch.memory).collect()).collect();
-    let lacks = |others: &[Vec<usize>], memory| !others.iter().flatten().any(|&other| other == memory);
+    let memories: Vec<Vec<_>> = members
+        .iter()
+        .map(|member| member.unit.touches.iter().map(|touch| touch.memory).collect())
+        .collect();
+    let lacks =
+        |others: &[Vec<usize>], memory| !others.iter().flatten().any(|&other| other == memory);
     for (number, member) in members.iter_mut().enumerate() {
         let (earlier, later) = (&memories[..number], &memories[number + 1..]);
         member.unit.limit_hints(&|memory| lacks(earlier, memory), &|memory| lacks(later, memory));
@@ -62,13 +72,19 @@ fn limit_hints(members: &mut [Member]) {
 }
 
 fn describe(group: &Group) -> String {
-    let mut calls: Vec<_> = group.members.iter().map(|member| (member.unit.line, member.unit.name)).collect();
+    let mut calls: Vec<_> =
+        group.members.iter().map(|member| (member.unit.line, member.unit.name)).collect();
     calls.sort_unstable();
     calls.dedup();
     let calls: Vec<_> = calls.iter().map(|(line, name)| format!("{name} (line {line})")).collect();
     let cut = group.shape.splits.iter().filter(|&axis| group.tile[axis] < Interval::FAR);
     let tile: Vec<_> = cut.map(|axis| format!("{} along {axis}", group.tile[axis])).collect();
-    format!("{} steps were tiled together, in tiles of {}: {}", group.members.len(), tile.join(" and "), calls.join(", "))
+    format!(
+        "{} steps were tiled together, in tiles of {}: {}",
+        group.members.len(),
+        tile.join(" and "),
+        calls.join(", ")
+    )
 }
 
 struct Bands {
@@ -82,9 +98,13 @@ impl Bands {
     fn new(group: &Group, tuning: &Tuning) -> Self {
         let (shape, threads) = (&group.shape, tuning.threads as i64);
         let along = |axis: Axis| {
-            let area = group.members.iter().fold(Interval::EMPTY, |hull, member| hull.hull(member.unit.area[axis]));
+            let area = group
+                .members
+                .iter()
+                .fold(Interval::EMPTY, |hull, member| hull.hull(member.unit.area[axis]));
             let slope = shape.lag[axis] + shape.lead[axis];
-            let wanted = if slope == 0 { FREE_BANDS_PER_THREAD } else { BANDS_PER_THREAD } * threads;
+            let wanted =
+                if slope == 0 { FREE_BANDS_PER_THREAD } else { BANDS_PER_THREAD } * threads;
             // Narrower bands would let their wedges depend on each other.
             let most = area.len() / (slope + 1).max(if slope == 0 { group.tile[axis] } else { 0 });
             let count = if threads > 1 { wanted.min(most).max(1) } else { 1 };
@@ -92,9 +112,13 @@ impl Bands {
             Self { axis, area, count, wedges: if slope == 0 { 0 } else { count - 1 } }
         };
         let candidates = shape.splits.iter().rev().map(along);
-        let merit = |bands: &Self| (bands.count.min(threads), bands.axis != shape.innermost(), bands.axis != Axis::I);
+        let merit = |bands: &Self| {
+            (bands.count.min(threads), bands.axis != shape.innermost(), bands.axis != Axis::I)
+        };
         let only_one = Self { axis: Axis::I, area: Interval::ALL, count: 1, wedges: 0 };
-        let useful = candidates.filter(|bands| bands.count > 1 && (bands.axis != Axis::I || shape.splits == Axis::I.into()));
+        let useful = candidates.filter(|bands| {
+            bands.count > 1 && (bands.axis != Axis::I || shape.splits == Axis::I.into())
+        });
         useful.max_by_key(merit).unwrap_or(only_one)
     }
 
@@ -116,17 +140,26 @@ impl Bands {
 
 /// # Safety
 /// As for `Unit::run`, for all of `part` together.
-unsafe fn run_part(group: &Group, part: impl Fn(&Member) -> Block, worker: &mut Worker<'_>) -> Result<(), Error> {
+unsafe fn run_part(
+    group: &Group,
+    part: impl Fn(&Member) -> Block,
+    worker: &mut Worker<'_>,
+) -> Result<(), Error> {
     let splits = group.shape.splits;
     let shifted = |block: &Block, by: [i64; 3], sign: i64| {
-        Block::from_fn(|axis| if splits.has(axis) { block[axis].shift(sign * by[axis]) } else { Interval::ALL })
+        Block::from_fn(|axis| {
+            if splits.has(axis) { block[axis].shift(sign * by[axis]) } else { Interval::ALL }
+        })
     };
     let parts = group.members.iter().map(|member| (member, part(member)));
     let parts: Vec<_> = parts.filter(|(_, part)| !part.is_empty()).collect();
-    let fronts = parts.iter().fold(Block::EMPTY, |hull, (member, part)| hull.hull(&shifted(part, member.lag, 1)));
+    let fronts = parts
+        .iter()
+        .fold(Block::EMPTY, |hull, (member, part)| hull.hull(&shifted(part, member.lag, 1)));
 
     let innermost = group.shape.innermost();
-    let size = Axis::ALL.map(|axis| if splits.has(axis) { group.tile[axis] } else { Interval::ALL.len() });
+    let size =
+        Axis::ALL.map(|axis| if splits.has(axis) { group.tile[axis] } else { Interval::ALL.len() });
     let mut lines = size;
     lines[innermost] = Interval::ALL.len();
     for tile in fronts.tiles(lines).flat_map(|line| line.tiles(size)) {

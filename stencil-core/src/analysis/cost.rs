@@ -16,7 +16,8 @@ pub fn cost(stencil: &Stencil, roots: &[ExprId], space: Axes) -> u32 {
         let expr = &stencil.exprs[id];
         let varies = space.first().is_none_or(|row| match *expr {
             Expr::Load(place) => {
-                stencil.buffers[place.buffer].axes.has(row) && matches!(place.index[row], Index::Offset(_))
+                stencil.buffers[place.buffer].axes.has(row)
+                    && matches!(place.index[row], Index::Offset(_))
             }
             Expr::Position(axis) => axis == row,
             Expr::Test(_) => true,

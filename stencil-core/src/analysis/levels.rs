@@ -56,13 +56,14 @@ impl Levels {
 
 impl fmt::Display for Levels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bound = |from_start: i64, from_end: i64, both: &str| {
-            match (from_start.abs() < Interval::FAR, from_end.abs() < Interval::FAR) {
-                (false, false) => String::new(),
-                (true, false) => from_start.to_string(),
-                (false, true) => format!("len{from_end:+}"),
-                (true, true) => format!("{both}({from_start}, len{from_end:+})"),
-            }
+        let bound = |from_start: i64, from_end: i64, both: &str| match (
+            from_start.abs() < Interval::FAR,
+            from_end.abs() < Interval::FAR,
+        ) {
+            (false, false) => String::new(),
+            (true, false) => from_start.to_string(),
+            (false, true) => format!("len{from_end:+}"),
+            (true, true) => format!("{both}({from_start}, len{from_end:+})"),
         };
         let start = bound(self.from_start.start, self.from_end.start, "max");
         write!(f, "{start}..{}", bound(self.from_start.end, self.from_end.end, "min"))

@@ -73,11 +73,15 @@ impl<'a> Point<'a> {
         for id in exprs.reachable(&self.kernel.roots()) {
             let (variable, ty) = (value(id), rust_type(self.ty(id)));
             let text = self.expr(id, &mut before);
-            let is_uniform = matches!(exprs[id], Expr::Literal(_) | Expr::Scalar(_) | Expr::Length(_) | Expr::TableLength(_));
+            let is_uniform = matches!(
+                exprs[id],
+                Expr::Literal(_) | Expr::Scalar(_) | Expr::Length(_) | Expr::TableLength(_)
+            );
             let list = if is_uniform { &mut before } else { &mut within };
             list.push(quote!(let #variable: #ty = #text;));
         }
-        let stores = self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
+        let stores =
+            self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
 
         let checks = &self.kernel.checks;
         let firsts: Vec<_> = (0..checks.len()).map(|number| name("first", number)).collect();
@@ -142,7 +146,8 @@ impl<'a> Point<'a> {
                 quote!(Ops::load(#address))
             }
             Expr::Inside(buffer, axis, position) => {
-                let (buffer, axis, position) = (self.buffer(buffer), axis as usize, value(position));
+                let (buffer, axis, position) =
+                    (self.buffer(buffer), axis as usize, value(position));
                 quote!(#buffer.has(#axis, #position))
             }
             Expr::Element(table, index) => {
@@ -164,7 +169,12 @@ impl<'a> Point<'a> {
         }
     }
 
-    fn loaded_address(&self, id: ExprId, place: &Place, before: &mut Vec<TokenStream>) -> TokenStream {
+    fn loaded_address(
+        &self,
+        id: ExprId,
+        place: &Place,
+        before: &mut Vec<TokenStream>,
+    ) -> TokenStream {
         if let Some(row) = self.written_row(place) {
             return quote!(#row.add(n));
         }

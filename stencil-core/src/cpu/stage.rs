@@ -73,16 +73,23 @@ fn leading_rows(compiled: &Compiled, id: StageId) -> impl Iterator<Item = Place>
 }
 
 /// The function with the loop, and the call of it.
-fn row_loop(compiled: &Compiled, id: StageId, point: &Point<'_>, types: &[Ident]) -> (TokenStream, TokenStream) {
+fn row_loop(
+    compiled: &Compiled,
+    id: StageId,
+    point: &Point<'_>,
+    types: &[Ident],
+) -> (TokenStream, TokenStream) {
     let function = name("points", id.0);
     let rows: Vec<_> = point.written_rows().collect();
     let names: Vec<_> = (0..rows.len()).map(|number| name("w", number)).collect();
     let lanes: Vec<_> = (0..rows.len()).map(|number| name("lane", number)).collect();
-    let elements: Vec<_> = rows.iter().map(|row| rust_type(compiled.stencil.buffers[row.buffer].ty)).collect();
+    let elements: Vec<_> =
+        rows.iter().map(|row| rust_type(compiled.stencil.buffers[row.buffer].ty)).collect();
     let addresses = rows.iter().map(|row| point.address(row));
     let streams = rows.iter().map(|row| {
         let buffer = point.buffer(row.buffer);
-        let is_read = compiled.table.schedule.stages[id].reads.iter().any(|read| read.buffer == row.buffer);
+        let is_read =
+            compiled.table.schedule.stages[id].reads.iter().any(|read| read.buffer == row.buffer);
         let is_field = compiled.stencil.buffers[row.buffer].role.field().is_some();
         if is_field && !is_read { quote!(is_far && #buffer.streams()) } else { quote!(false) }
     });
@@ -112,7 +119,8 @@ fn row_loop(compiled: &Compiled, id: StageId, point: &Point<'_>, types: &[Ident]
 }
 
 fn fold(compiled: &Compiled, stage: &Stage, point: &Point<'_>, op: Op, along: Axis) -> TokenStream {
-    let [source, target] = [stage.reads[0], stage.writes[0]].map(|access| Place::centre(access.buffer));
+    let [source, target] =
+        [stage.reads[0], stage.writes[0]].map(|access| Place::centre(access.buffer));
     let ty = compiled.stencil.buffers[target.buffer].ty;
     let (element, combine) = (rust_type(ty), name(op.name(), ""));
     let [source, target] = [source, target].map(|place| point.address(&place));

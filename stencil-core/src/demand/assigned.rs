@@ -59,7 +59,13 @@ impl Obligations {
         self.entered.retain(|&active| active != repeat.active);
     }
 
-    pub fn add(&mut self, footprint: &Footprint, reader: StepId, access: &Access, points: PointSet) {
+    pub fn add(
+        &mut self,
+        footprint: &Footprint,
+        reader: StepId,
+        access: &Access,
+        points: PointSet,
+    ) {
         let conds = &footprint.conds;
         let mut given = conds.data_conjuncts(footprint.steps[reader].context);
         // What holds at the reader says nothing of a neighbour.

@@ -53,11 +53,7 @@ impl Demand {
             growth: 0,
         };
         walk.nodes(&footprint.body);
-        Self {
-            unassigned: walk.obligations.unmet(),
-            points: walk.points,
-            looping: walk.looping,
-        }
+        Self { unassigned: walk.obligations.unmet(), points: walk.points, looping: walk.looping }
     }
 
     /// What each parameter must hold. Along an axis where it asks for nothing, this is empty.
@@ -68,7 +64,8 @@ impl Demand {
             let buffer = &footprint.buffers[access.buffer];
             if let Some(field) = buffer.role.field() {
                 let reach = access.reach(points, buffer.axes, &geometry.domain, &Block::EMPTY);
-                boundaries[field] = Block::from_fn(|axis| boundaries[field][axis].hull(reach[axis]));
+                boundaries[field] =
+                    Block::from_fn(|axis| boundaries[field][axis].hull(reach[axis]));
             }
         };
         for (id, step) in footprint.steps.iter() {

@@ -283,7 +283,9 @@ impl Block {
     /// The block cut into tiles of at most `size`, with I fastest.
     #[inline]
     pub fn tiles(self, size: [i64; 3]) -> impl Iterator<Item = Self> {
-        let cut = move |axis: Axis, start: i64| Interval::new(start, start + size[axis]).intersect(self[axis]);
+        let cut = move |axis: Axis, start: i64| {
+            Interval::new(start, start + size[axis]).intersect(self[axis])
+        };
         let first = (!self.is_empty()).then(|| Self::from_fn(|axis| cut(axis, self[axis].start)));
         std::iter::successors(first, move |tile| {
             let moved = Axis::ALL.into_iter().find(|&axis| tile[axis].end < self[axis].end)?;

@@ -14,18 +14,12 @@ pub struct Array {
 impl Array {
     /// An array on which nothing has been assigned.
     pub fn unassigned(extent: Block) -> Self {
-        Self {
-            extent,
-            values: vec![None; extent.len() as usize],
-        }
+        Self { extent, values: vec![None; extent.len() as usize] }
     }
 
     /// Calls `value` for each point in turn, with I fastest.
     pub fn from_fn(extent: Block, value: impl FnMut([i64; 3]) -> Value) -> Self {
-        Self {
-            extent,
-            values: extent.points().map(value).map(Some).collect(),
-        }
+        Self { extent, values: extent.points().map(value).map(Some).collect() }
     }
 
     pub fn extent(&self) -> Block {
@@ -45,9 +39,7 @@ impl Array {
     fn index(&self, point: [i64; 3]) -> Option<usize> {
         Axis::ALL.into_iter().rev().try_fold(0, |outer, axis| {
             let (along, at) = (self.extent[axis], point[axis]);
-            along
-                .has(at)
-                .then(|| outer * along.len() as usize + (at - along.start) as usize)
+            along.has(at).then(|| outer * along.len() as usize + (at - along.start) as usize)
         })
     }
 }

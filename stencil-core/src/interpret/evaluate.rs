@@ -46,13 +46,7 @@ impl<'a> Evaluator<'a> {
             renumbered.insert(id, ExprId(nodes.len() as u32));
             nodes.push((expr, stencil.types[exprs.ty(id)].resolve(&inputs.generics)));
         }
-        Self {
-            stencil,
-            inputs,
-            nodes,
-            renumbered,
-            values: Vec::new(),
-        }
+        Self { stencil, inputs, nodes, renumbered, values: Vec::new() }
     }
 
     /// Evaluates everything at a point, and gives the first alarm.
@@ -60,20 +54,11 @@ impl<'a> Evaluator<'a> {
         let mut first = None;
         self.values.clear();
         for (expr, ty) in &self.nodes {
-            if let Expr::Checked {
-                fails,
-                context,
-                site,
-                ..
-            } = *expr
-            {
+            if let Expr::Checked { fails, context, site, .. } = *expr {
                 let fails = self.operand(fails).map(Value::get::<bool>);
                 let faults = both(self.holds(memory, context, point), fails);
                 if faults != Some(false) {
-                    first = first.or(Some(Alarm {
-                        site,
-                        is_certain: faults.is_some(),
-                    }));
+                    first = first.or(Some(Alarm { site, is_certain: faults.is_some() }));
                 }
             }
             let value = self.node(memory, expr, *ty, point);
@@ -96,19 +81,15 @@ impl<'a> Evaluator<'a> {
         let geometry = &self.inputs.geometry;
         match self.stencil.conds[cond] {
             Cond::True => Some(true),
-            Cond::AtLeast {
-                axis,
-                bound,
-                from_end,
-            } => Some(point[axis] >= bound + if from_end { geometry.lengths[axis] } else { 0 }),
+            Cond::AtLeast { axis, bound, from_end } => {
+                Some(point[axis] >= bound + if from_end { geometry.lengths[axis] } else { 0 })
+            }
             Cond::Switch(switch) => Some(geometry.switches.contains(&switch)),
             Cond::Within(field, _) => {
                 let mut shorter = geometry.shorter[field].iter();
                 Some(shorter.all(|axis| point[axis] < geometry.domain[axis].end - 1))
             }
-            Cond::Data(mask) => self
-                .load(memory, &Place::centre(mask), point)
-                .map(Value::get),
+            Cond::Data(mask) => self.load(memory, &Place::centre(mask), point).map(Value::get),
             Cond::Not(inner) => self.holds(memory, inner, point).map(|holds| !holds),
             Cond::And(a, b) => match self.holds(memory, a, point) {
                 Some(false) => Some(false),
@@ -136,9 +117,9 @@ impl<'a> Evaluator<'a> {
             Expr::Length(axis) => Some(Value::new(inputs.geometry.lengths[axis] as i32)),
             Expr::TableLength(table) => Some(Value::new(inputs.tables[table].len() as i32)),
             Expr::Load(ref place) => self.load(memory, place, point),
-            Expr::Inside(buffer, axis, at) => Some(Value::new(
-                memory.limits(buffer, axis).has(self.operand(at)?.get()),
-            )),
+            Expr::Inside(buffer, axis, at) => {
+                Some(Value::new(memory.limits(buffer, axis).has(self.operand(at)?.get())))
+            }
             Expr::Element(table, at) => {
                 let index = usize::try_from(self.operand(at)?.get::<i64>()).ok()?;
                 inputs.tables[table].get(index).copied()
@@ -156,10 +137,7 @@ impl<'a> Evaluator<'a> {
     fn apply(&self, op: Op, operands: &[ExprId]) -> Option<Value> {
         if let Op::And | Op::Or = op {
             let decisive = Some(Value::new(op == Op::Or));
-            if operands
-                .iter()
-                .any(|&operand| self.operand(operand) == decisive)
-            {
+            if operands.iter().any(|&operand| self.operand(operand) == decisive) {
                 return decisive;
             }
         }
@@ -176,10 +154,7 @@ impl<'a> Evaluator<'a> {
             Index::Offset(_) => true,
             Index::At { .. } => memory.limits(place.buffer, axis).has(point[axis]),
         };
-        Axis::ALL
-            .into_iter()
-            .all(is_allowed)
-            .then(|| memory.load(place.buffer, point))?
+        Axis::ALL.into_iter().all(is_allowed).then(|| memory.load(place.buffer, point))?
     }
 
     fn land(&self, place: &Place, from: [i64; 3]) -> Option<[i64; 3]> {
@@ -196,9 +171,5 @@ impl<'a> Evaluator<'a> {
 
 /// `a && b`, which is known to be false as soon as either is.
 fn both(a: Option<bool>, b: Option<bool>) -> Option<bool> {
-    if a == Some(false) || b == Some(false) {
-        Some(false)
-    } else {
-        a.and(b)
-    }
+    if a == Some(false) || b == Some(false) { Some(false) } else { a.and(b) }
 }

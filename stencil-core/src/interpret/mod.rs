@@ -62,16 +62,8 @@ pub fn interpret(
     for (&buffer, array) in fields.iter_mut() {
         std::mem::swap(&mut storage.arrays[buffer], array);
     }
-    let mut machine = Machine {
-        stencil,
-        inputs,
-        demand,
-        storage,
-        level: None,
-    };
-    let outcome = machine
-        .nodes(&stencil.body)
-        .and_then(|()| machine.results());
+    let mut machine = Machine { stencil, inputs, demand, storage, level: None };
+    let outcome = machine.nodes(&stencil.body).and_then(|()| machine.results());
     for (&buffer, array) in fields.iter_mut() {
         std::mem::swap(&mut machine.storage.arrays[buffer], array);
     }
@@ -95,28 +87,17 @@ impl<'a> Storage<'a> {
             let buffer = &stencil.buffers[target.buffer];
             if buffer.role.field().is_none() {
                 let points = demand.points[statement.origin].hull();
-                let reach = target
-                    .access()
-                    .reach(&points, buffer.axes, &domain, &domain);
+                let reach = target.access().reach(&points, buffer.axes, &domain, &domain);
                 extents[target.buffer] = extents[target.buffer].hull(&reach);
             }
         }
-        Self {
-            stencil,
-            domain,
-            arrays: extents.map(|&extent| Array::unassigned(extent)),
-        }
+        Self { stencil, domain, arrays: extents.map(|&extent| Array::unassigned(extent)) }
     }
 
     /// Tells whether this store is allowed: a parameter takes only values, and only in the domain.
     fn store(&mut self, buffer: BufferId, point: [i64; 3], value: Option<Value>) -> bool {
         let declared = &self.stencil.buffers[buffer];
-        let is_in_domain = || {
-            declared
-                .axes
-                .iter()
-                .all(|axis| self.domain[axis].has(point[axis]))
-        };
+        let is_in_domain = || declared.axes.iter().all(|axis| self.domain[axis].has(point[axis]));
         let is_allowed = declared.role.field().is_none() || value.is_some() && is_in_domain();
         let slot = self.arrays[buffer].slot(point).filter(|_| is_allowed);
         slot.map(|slot| *slot = value).is_some()
@@ -219,10 +200,7 @@ impl Machine<'_> {
         for from in points {
             match evaluator.evaluate(storage, from) {
                 None => {}
-                Some(Alarm {
-                    site,
-                    is_certain: true,
-                }) => {
+                Some(Alarm { site, is_certain: true }) => {
                     return Err(Stop::Fault { site, point: from });
                 }
                 Some(_) => return Err(self.undefined("a check", statement, from)),
@@ -245,13 +223,9 @@ impl Machine<'_> {
     fn fold(&self, target: BufferId, op: Op, axis: Axis, terms: &[Computed]) -> Vec<Computed> {
         let combine = |a: Option<Value>, b: Option<Value>| Some(Value::apply(op, &[a?, b?]));
         let mut lines = BTreeMap::<_, Vec<_>>::new();
-        terms
-            .iter()
-            .for_each(|term| lines.entry(term.to).or_default().push(term));
+        terms.iter().for_each(|term| lines.entry(term.to).or_default().push(term));
 
-        let ty = self.stencil.buffers[target]
-            .ty
-            .resolve(&self.inputs.generics);
+        let ty = self.stencil.buffers[target].ty.resolve(&self.inputs.generics);
         let fold_line = |(to, line): ([i64; 3], Vec<&Computed>)| {
             let before = self.storage.load(target, to);
             let value = if axis == Axis::I {
@@ -264,11 +238,7 @@ impl Machine<'_> {
             } else {
                 line.iter().map(|term| term.value).fold(before, combine)
             };
-            Computed {
-                from: line[0].from,
-                to,
-                value,
-            }
+            Computed { from: line[0].from, to, value }
         };
         lines.into_iter().map(fold_line).collect()
     }
@@ -278,10 +248,7 @@ impl Machine<'_> {
         for (id, buffer) in self.stencil.buffers.iter() {
             if let Role::Result(number) = buffer.role {
                 let value = self.storage.load(id, [0; 3]);
-                results.push((
-                    number,
-                    value.ok_or(Stop::Undefined(format!("result {number}")))?,
-                ));
+                results.push((number, value.ok_or(Stop::Undefined(format!("result {number}")))?));
             }
         }
         results.sort_by_key(|&(number, _)| number);
@@ -297,9 +264,5 @@ impl Machine<'_> {
 /// The points of a set, or those on one level. Along each axis they ascend.
 fn list(points: &PointSet, level: Option<i64>) -> Vec<[i64; 3]> {
     let points = level.map_or_else(|| points.clone(), |k| points.level(k));
-    points
-        .blocks()
-        .into_iter()
-        .flat_map(Block::points)
-        .collect()
+    points.blocks().into_iter().flat_map(Block::points).collect()
 }

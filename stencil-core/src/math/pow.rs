@@ -98,10 +98,7 @@ impl Product {
     #[inline(always)]
     fn factors(self, base: Self, count: u32) -> (Self, Self) {
         let odd = count & 1 == 1;
-        (
-            Self::select(odd, self.times(self), self),
-            Self::select(odd, base, self),
-        )
+        (Self::select(odd, self.times(self), self), Self::select(odd, base, self))
     }
 
     /// From `base^(count / 2)` to `base^count`, with `base` standing in for the zeroth power.
@@ -122,10 +119,7 @@ pub fn powi(x: Real, n: i32) -> Real {
         value: select(n < 0, inverse, x),
         error: select(n < 0, x.mul_add(-inverse, 1.0) * inverse, 0.0),
     };
-    let half = base
-        .step(base, count >> 3)
-        .step(base, count >> 2)
-        .step(base, count >> 1);
+    let half = base.step(base, count >> 3).step(base, count >> 2).step(base, count >> 1);
     let (a, b) = half.factors(base, count);
     let plain = a.value * b.value;
     let error = a.value.mul_add(b.error, a.error * b.value);

@@ -63,15 +63,8 @@ polynomials! {
 /// Four words of the binary fraction `2^-25 * 2 / pi`, from the one that holds the given bit.
 #[inline(always)]
 fn two_over_pi(bit: Bits) -> [Bits; 4] {
-    const WORDS: [Bits; 7] = [
-        0x0000_0051,
-        0x7cc1_b727,
-        0x220a_94fe,
-        0x13ab_e8fa,
-        0x9a6e_e06d,
-        0xb14a_cc9e,
-        0x21c8_20ff,
-    ];
+    const WORDS: [Bits; 7] =
+        [0x0000_0051, 0x7cc1_b727, 0x220a_94fe, 0x13ab_e8fa, 0x9a6e_e06d, 0xb14a_cc9e, 0x21c8_20ff];
     let words = skip!(WORDS, 2 if bit & 64 != 0, [0 1 2 3 4]);
     skip!(words, 1 if bit & 32 != 0, [0 1 2 3])
 }

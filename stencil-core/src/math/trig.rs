@@ -32,10 +32,7 @@ fn quadrants_per_ulp(exponent: Bits) -> [Real; 4] {
         fraction(a, 4.0),
         fraction(funnel(a, b, FRACTION), 4.0 * STEP),
         fraction(funnel(b, c, 2 * FRACTION - Bits::BITS), 4.0 * STEP * STEP),
-        fraction(
-            c << (3 * FRACTION - 2 * Bits::BITS),
-            4.0 * STEP * STEP * STEP,
-        ),
+        fraction(c << (3 * FRACTION - 2 * Bits::BITS), 4.0 * STEP * STEP * STEP),
     ]
 }
 
@@ -69,10 +66,7 @@ fn reduce(x: Real) -> (Bits, Real) {
 #[inline(always)]
 fn sin_cos_reduced(r: Real) -> (Real, Real) {
     let z = r * r;
-    (
-        r.mul_add(z * sin_series(z), r),
-        z.mul_add(cos_series(z), 1.0),
-    )
+    (r.mul_add(z * sin_series(z), r), z.mul_add(cos_series(z), 1.0))
 }
 
 /// `sin(n pi / 2 + r)`.
@@ -102,8 +96,5 @@ pub fn tan(x: Real) -> Real {
     let (n, r) = reduce(x);
     let (sin, cos) = sin_cos_reduced(r);
     let even = n & 1 == 0;
-    flip(
-        select(even, sin, -cos) / select(even, cos, sin),
-        x.to_bits(),
-    )
+    flip(select(even, sin, -cos) / select(even, cos, sin), x.to_bits())
 }

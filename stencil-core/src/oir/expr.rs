@@ -14,7 +14,10 @@ pub enum Literal {
     Bool(bool),
     Integer(i64),
     /// The bits in each precision, each rounded once from the digits.
-    Real { single: u32, double: u64 },
+    Real {
+        single: u32,
+        double: u64,
+    },
     /// What a reduction gives over no points.
     Identity(Op),
 }
@@ -24,7 +27,9 @@ impl Literal {
         match self {
             Self::Bool(value) => Value::new(value),
             Self::Integer(value) => Value::new(value).cast(ty),
-            Self::Real { single, .. } if ty == ScalarType::F32 => Value::new(f32::from_bits(single)),
+            Self::Real { single, .. } if ty == ScalarType::F32 => {
+                Value::new(f32::from_bits(single))
+            }
             Self::Real { double, .. } => Value::new(f64::from_bits(double)),
             Self::Identity(op) => op.identity(ty),
         }
@@ -37,7 +42,10 @@ pub enum Index {
     Offset(i32),
     /// An `i64` position. One outside the buffer's limits reads its first point instead.
     /// `asks_for_column` tells whether the buffer must hold all the domain's levels.
-    At { position: ExprId, asks_for_column: bool },
+    At {
+        position: ExprId,
+        asks_for_column: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,7 +119,12 @@ pub enum Expr {
     Select([ExprId; 3]),
     Test(CondId),
     /// `value`; and the call faults if `context` and `fails` hold.
-    Checked { value: ExprId, fails: ExprId, context: CondId, site: SiteId },
+    Checked {
+        value: ExprId,
+        fails: ExprId,
+        context: CondId,
+        site: SiteId,
+    },
 }
 
 impl Expr {
@@ -155,9 +168,9 @@ impl Expr {
             Self::Element(..) => 4,
             Self::Apply(Div | Recip | Sqrt | Powi | Pow, _) => 8,
             Self::Apply(
-                Rem | RemEuclid | Cbrt | Hypot | Powf | Exp | Exp2 | ExpM1 | Ln | Ln1p | Log2 | Log10
-                | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh
-                | Atanh | Erf | Erfc | Gamma,
+                Rem | RemEuclid | Cbrt | Hypot | Powf | Exp | Exp2 | ExpM1 | Ln | Ln1p | Log2
+                | Log10 | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh
+                | Acosh | Atanh | Erf | Erfc | Gamma,
                 _,
             ) => 40,
             _ => 1,
@@ -228,7 +241,11 @@ impl Exprs {
 
     /// Rebuilds an expression from its leaves up. `change` is given each node with its operands
     /// rebuilt, and returns what stands for it.
-    pub fn rewrite(&mut self, root: ExprId, mut change: impl FnMut(&mut Self, ExprId) -> ExprId) -> ExprId {
+    pub fn rewrite(
+        &mut self,
+        root: ExprId,
+        mut change: impl FnMut(&mut Self, ExprId) -> ExprId,
+    ) -> ExprId {
         let mut rebuilt = HashMap::new();
         for old in self.reachable(&[root]) {
             let expr = self[old].map_operands(|operand| rebuilt[&operand]);

@@ -15,7 +15,9 @@ pub use print::Printer;
 pub use verify::verify;
 
 use crate::geometry::{Axes, Axis};
-use crate::ids::{BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId, StepId, TableId, TypeId};
+use crate::ids::{
+    BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId, StepId, TableId, TypeId,
+};
 use crate::scalar::Op;
 use crate::table::{self, Buffer, Conds, Field, Site, Ty};
 
@@ -67,9 +69,15 @@ pub struct Declaration {
 pub enum Action {
     Store(Place),
     /// Combines the value, a load, along an axis into the target.
-    Fold { target: BufferId, op: Op, axis: Axis },
+    Fold {
+        target: BufferId,
+        op: Op,
+        axis: Axis,
+    },
     /// Evaluates the value for its faults.
-    Assert { shown: Vec<BufferId> },
+    Assert {
+        shown: Vec<BufferId>,
+    },
 }
 
 #[derive(Clone)]

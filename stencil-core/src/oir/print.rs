@@ -60,7 +60,9 @@ impl<'a> Printer<'a> {
             Cond::AtLeast { axis, bound: by, from_end } => {
                 format!("{axis} >= {}", bound(axis, by, from_end))
             }
-            Cond::Switch(Switch::Present(field)) => format!("{}.is_some()", stencil.fields[field].name),
+            Cond::Switch(Switch::Present(field)) => {
+                format!("{}.is_some()", stencil.fields[field].name)
+            }
             Cond::Switch(Switch::Constant(scalar)) => stencil.scalars[scalar].name.clone(),
             Cond::Within(field, _) => format!("within({})", stencil.fields[field].name),
             Cond::Data(mask) => self.names[mask].clone(),
@@ -151,7 +153,9 @@ impl<'a> Printer<'a> {
                 Node::Sweep(sweep, body) => {
                     (format!("{} over {}", sweep.direction, self.cond(sweep.range)), body)
                 }
-                Node::Repeat(repeat, body) => (format!("while {}", self.names[repeat.active]), body),
+                Node::Repeat(repeat, body) => {
+                    (format!("while {}", self.names[repeat.active]), body)
+                }
             };
             writeln!(out, "{:indent$}{header}:", "")?;
             self.nodes(body, indent + 4, out)?;

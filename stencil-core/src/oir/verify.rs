@@ -49,7 +49,11 @@ fn check(stencil: &Stencil, statement: &Statement, around: &[&Node]) -> Result<(
     Ok(())
 }
 
-fn check_place(stencil: &Stencil, statement: &Statement, place: &Place) -> Result<(), &'static str> {
+fn check_place(
+    stencil: &Stencil,
+    statement: &Statement,
+    place: &Place,
+) -> Result<(), &'static str> {
     let axes = stencil.buffers[place.buffer].axes;
     Axis::ALL.into_iter().try_for_each(|axis| match place.index[axis] {
         index if !axes.has(axis) => require(index == Index::Offset(0), "a move along no axis"),
@@ -82,7 +86,9 @@ fn check_expr(stencil: &Stencil, id: ExprId) -> Result<(), &'static str> {
                 && ty(id) == expected(op.result())
                 && pairs.all(|(&operand, &fixed)| ty(operand) == expected(fixed))
         }
-        Expr::Select([test, a, b]) => is(*test, ScalarType::Bool) && ty(*a) == ty(id) && ty(*b) == ty(id),
+        Expr::Select([test, a, b]) => {
+            is(*test, ScalarType::Bool) && ty(*a) == ty(id) && ty(*b) == ty(id)
+        }
         Expr::Test(_) => is(id, ScalarType::Bool),
         Expr::Checked { value, fails, .. } => ty(*value) == ty(id) && is(*fails, ScalarType::Bool),
     };

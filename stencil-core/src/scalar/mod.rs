@@ -42,16 +42,8 @@ macro_rules! with_scalar_type {
 }
 
 impl ScalarType {
-    pub const ALL: [Self; 8] = [
-        Self::F32,
-        Self::F64,
-        Self::I8,
-        Self::I16,
-        Self::I32,
-        Self::I64,
-        Self::U8,
-        Self::Bool,
-    ];
+    pub const ALL: [Self; 8] =
+        [Self::F32, Self::F64, Self::I8, Self::I16, Self::I32, Self::I64, Self::U8, Self::Bool];
 
     /// The type's name in Rust.
     pub fn name(self) -> &'static str {

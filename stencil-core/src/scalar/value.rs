@@ -15,10 +15,7 @@ pub struct Value {
 impl Value {
     #[inline]
     pub fn new<T: Ops>(value: T) -> Self {
-        Self {
-            ty: T::TYPE,
-            bits: value.to_word(),
-        }
+        Self { ty: T::TYPE, bits: value.to_word() }
     }
 
     pub fn zero(ty: ScalarType) -> Self {

@@ -63,15 +63,22 @@ pub fn fuse_statements(
 }
 
 /// For each temporary, the axes along which it may be needed outside the domain.
-fn beyond_domain(stencil: &Stencil, statements: &[&Statement], nestings: &[Nesting]) -> IdVec<BufferId, Axes> {
+fn beyond_domain(
+    stencil: &Stencil,
+    statements: &[&Statement],
+    nestings: &[Nesting],
+) -> IdVec<BufferId, Axes> {
     let mut beyond = stencil.buffers.map(|_| Axes::NONE);
     let reads: Vec<_> = statements.iter().map(|statement| stencil.reads(statement)).collect();
     loop {
         let before = beyond.clone();
         for (number, statement) in statements.iter().enumerate().rev() {
             let own = strays(&beyond, statement, &nestings[number]);
-            for read in reads[number].iter().filter(|read| stencil.buffers[read.buffer].role.is_temporary()) {
-                beyond[read.buffer] |= (own | read.access().moves_along()) & stencil.buffers[read.buffer].axes;
+            for read in
+                reads[number].iter().filter(|read| stencil.buffers[read.buffer].role.is_temporary())
+            {
+                beyond[read.buffer] |=
+                    (own | read.access().moves_along()) & stencil.buffers[read.buffer].axes;
             }
         }
         if beyond == before {
@@ -117,7 +124,11 @@ impl Placed {
 
     fn insert(&mut self, place: usize, node: Node<Group>, numbers: Range<usize>) {
         if place < self.nodes.len() {
-            self.places.iter_mut().flatten().filter(|later| **later >= place).for_each(|later| *later += 1);
+            self.places
+                .iter_mut()
+                .flatten()
+                .filter(|later| **later >= place)
+                .for_each(|later| *later += 1);
         }
         self.nodes.insert(place, node);
         self.assign(numbers, place);
@@ -137,7 +148,9 @@ impl Fuser<'_> {
                     continue;
                 }
                 Node::Sweep(sweep, body) => Node::Sweep(*sweep, self.nodes(body, within.clone())),
-                Node::Repeat(repeat, body) => Node::Repeat(*repeat, self.nodes(body, within.clone())),
+                Node::Repeat(repeat, body) => {
+                    Node::Repeat(*repeat, self.nodes(body, within.clone()))
+                }
             };
             placed.insert(placed.nodes.len(), fused, within);
         }
@@ -166,7 +179,11 @@ impl Fuser<'_> {
                     placed.nodes[place] = Node::Statement(joined);
                     placed.assign(number..number + 1, place);
                     if let Some(target) = statement.target() {
-                        let reason = if is_dependent { "with what depends on it" } else { "with a loop that reads the same" };
+                        let reason = if is_dependent {
+                            "with what depends on it"
+                        } else {
+                            "with a loop that reads the same"
+                        };
                         self.decisions.fire(Mechanism::Fuse, target.buffer, reason);
                     }
                     return;
@@ -178,7 +195,8 @@ impl Fuser<'_> {
             self.decisions.decline(Mechanism::Fuse, target.buffer, reason);
         }
         // Small statements go as late as they can, so that they do not part the large ones.
-        let place = if statement.space == self.stencil.axes { placed.nodes.len() } else { after_it };
+        let place =
+            if statement.space == self.stencil.axes { placed.nodes.len() } else { after_it };
         placed.insert(place, Node::Statement(own), number..number + 1);
     }
 
@@ -192,17 +210,25 @@ impl Fuser<'_> {
             reads: stencil.reads(statement).iter().map(|place| place.buffer).collect(),
             cost: cost(stencil, &statement.roots(), statement.space),
             checked: stencil.can_fault(statement).into(),
-            is_confined: target.is_none_or(|place| !stencil.buffers[place.buffer].role.is_temporary()),
+            is_confined: target
+                .is_none_or(|place| !stencil.buffers[place.buffer].role.is_temporary()),
             may_stray: !strays(&self.beyond, statement, &self.nestings[number]).is_empty(),
         }
     }
 
     /// `own` is one statement, which comes before all of `group`.
-    fn joined(&self, own: &Group, group: &Group, is_here: impl Fn(usize) -> bool) -> Result<Group, String> {
+    fn joined(
+        &self,
+        own: &Group,
+        group: &Group,
+        is_here: impl Fn(usize) -> bool,
+    ) -> Result<Group, String> {
         let [statement, leader] = [own, group].map(|group| self.statements[group.leader]);
         let in_sweep = self.nestings[own.leader].is_in_sweep();
         let mut dependents = self.graph.dependents(own.leader);
-        if let Some((_, edge)) = dependents.find(|(later, edge)| is_here(*later) && !edge.allows_one_loop(in_sweep)) {
+        if let Some((_, edge)) =
+            dependents.find(|(later, edge)| is_here(*later) && !edge.allows_one_loop(in_sweep))
+        {
             let name = &self.stencil.buffers[edge.buffer].name;
             return Err(format!("{} of `{name}` at another point", edge.hazard));
         }
@@ -210,7 +236,10 @@ impl Fuser<'_> {
             return Err("a reduction has a loop of its own".into());
         }
         if statement.space != leader.space {
-            return Err(format!("it is over [{}], and the next over [{}]", statement.space, leader.space));
+            return Err(format!(
+                "it is over [{}], and the next over [{}]",
+                statement.space, leader.space
+            ));
         }
         let mut joined = Group {
             members: [&own.members[..], &group.members].concat(),
@@ -223,19 +252,31 @@ impl Fuser<'_> {
             joined.steps.push(statement.origin);
             joined.is_confined |= own.is_confined;
             joined.may_stray |= own.may_stray;
-            let same_points = |demand: &Demand| demand.points[statement.origin] == demand.points[leader.origin];
-            if statement.mask != leader.mask || joined.is_confined && joined.may_stray || !self.demands.iter().all(same_points) {
+            let same_points =
+                |demand: &Demand| demand.points[statement.origin] == demand.points[leader.origin];
+            if statement.mask != leader.mask
+                || joined.is_confined && joined.may_stray
+                || !self.demands.iter().all(same_points)
+            {
                 return Err("it is computed on other points than the next".into());
             }
         }
-        if joined.cost > self.options.most_loop_cost || joined.steps.len() > MOST_OUTPUTS || joined.checked > MOST_CHECKED {
+        if joined.cost > self.options.most_loop_cost
+            || joined.steps.len() > MOST_OUTPUTS
+            || joined.checked > MOST_CHECKED
+        {
             return Err("the next loop is full".into());
         }
         Ok(joined)
     }
 
     /// Whether a statement's value is used only by the same point of a loop.
-    fn only_feeds(&self, number: usize, leader: &Statement, is_here: impl Fn(usize) -> bool) -> bool {
+    fn only_feeds(
+        &self,
+        number: usize,
+        leader: &Statement,
+        is_here: impl Fn(usize) -> bool,
+    ) -> bool {
         let (stencil, statement) = (self.stencil, self.statements[number]);
         statement.target().is_some_and(|place| {
             let mut reads = self.graph.readers(place.buffer).iter();

@@ -37,7 +37,8 @@ pub struct Check {
 
 impl Kernel {
     pub fn roots(&self) -> Vec<ExprId> {
-        let stores = self.stores.iter().flat_map(|(place, value)| place.positions().chain([*value]));
+        let stores =
+            self.stores.iter().flat_map(|(place, value)| place.positions().chain([*value]));
         stores.chain(self.checks.iter().map(|check| check.fails)).collect()
     }
 
@@ -61,7 +62,8 @@ pub fn build(rewriter: &mut Rewriter, groups: &[Node<Group>], options: &Options)
     let (mut stages, mut kernels) = (IdVec::default(), IdVec::default());
     let tree = Node::flat_map(groups, &mut |group| {
         let members: Vec<_> = group.members.iter().map(|&number| &statements[number]).collect();
-        let (stage, kernel) = build_one(rewriter, group, &members, directions[stages.len()], options);
+        let (stage, kernel) =
+            build_one(rewriter, group, &members, directions[stages.len()], options);
         kernels.push(kernel);
         [stages.push(stage)]
     });
@@ -69,7 +71,11 @@ pub fn build(rewriter: &mut Rewriter, groups: &[Node<Group>], options: &Options)
     (tree, stages, kernels)
 }
 
-fn sweep_directions(nodes: &[Node<Group>], around: Option<Direction>, found: &mut Vec<Option<Direction>>) {
+fn sweep_directions(
+    nodes: &[Node<Group>],
+    around: Option<Direction>,
+    found: &mut Vec<Option<Direction>>,
+) {
     for node in nodes {
         match node {
             Node::Statement(_) => found.push(around),
@@ -79,7 +85,13 @@ fn sweep_directions(nodes: &[Node<Group>], around: Option<Direction>, found: &mu
     }
 }
 
-fn build_one(rewriter: &mut Rewriter, group: &Group, members: &[&Statement], sweep: Option<Direction>, options: &Options) -> (Stage, Kernel) {
+fn build_one(
+    rewriter: &mut Rewriter,
+    group: &Group,
+    members: &[&Statement],
+    sweep: Option<Direction>,
+    options: &Options,
+) -> (Stage, Kernel) {
     let space = members[0].space;
     let mut stage = Stage {
         work: Work::Kernel,
@@ -99,7 +111,9 @@ fn build_one(rewriter: &mut Rewriter, group: &Group, members: &[&Statement], swe
         let mut statement = (*statement).clone();
         let checks_before = kernel.checks.len();
         rewriter.rewrite_statement(&mut statement, |rewriter, expr| match *expr {
-            Expr::Load(place) => kernel.stores.iter().find(|store| store.0 == place).map(|store| store.1),
+            Expr::Load(place) => {
+                kernel.stores.iter().find(|store| store.0 == place).map(|store| store.1)
+            }
             Expr::Checked { value, fails, site, .. } => {
                 kernel.checks.push(Check { fails, site, statement: stage.checked.len() });
                 Some(value)
@@ -118,7 +132,8 @@ fn build_one(rewriter: &mut Rewriter, group: &Group, members: &[&Statement], swe
             }
             Action::Fold { target, op, axis } => {
                 stage.work = Work::Fold(op, axis);
-                stage.reads = rewriter.stencil.reads(&statement).iter().map(Place::access).collect();
+                stage.reads =
+                    rewriter.stencil.reads(&statement).iter().map(Place::access).collect();
                 stage.writes = vec![Place::centre(target).access()];
             }
             Action::Assert { shown } => {
@@ -139,20 +154,29 @@ fn contract(rewriter: &mut Rewriter, op: Op, operands: &[ExprId]) -> Option<Expr
     let is_real = matches!(rewriter.ty(left), Ty::Known(ty) if ty.is_real());
     [[left, right], [right, left]].into_iter().find_map(|[product, addend]| {
         match rewriter.stencil.exprs[product].clone() {
-            Expr::Apply(Op::Mul, factors) if is_real => Some(rewriter.apply(Op::MulAdd, &[factors[0], factors[1], addend])),
+            Expr::Apply(Op::Mul, factors) if is_real => {
+                Some(rewriter.apply(Op::MulAdd, &[factors[0], factors[1], addend]))
+            }
             _ => None,
         }
     })
 }
 
 /// Drops the stores that nothing loads, and lists the memory that each stage is left with.
-fn keep_in_registers(rewriter: &Rewriter, stages: &mut IdVec<StageId, Stage>, kernels: &mut IdVec<StageId, Kernel>) {
+fn keep_in_registers(
+    rewriter: &Rewriter,
+    stages: &mut IdVec<StageId, Stage>,
+    kernels: &mut IdVec<StageId, Kernel>,
+) {
     let stencil = &rewriter.stencil;
     let by_library = stages.values().flat_map(|stage| &stage.reads).map(|read| read.buffer);
-    let by_kernels = kernels.values().flat_map(|kernel| kernel.loads(stencil)).map(|place| place.buffer);
+    let by_kernels =
+        kernels.values().flat_map(|kernel| kernel.loads(stencil)).map(|place| place.buffer);
     let loaded: HashSet<BufferId> = by_library.chain(by_kernels).collect();
     for (stage, kernel) in stages.values_mut().zip(kernels.values_mut()) {
-        kernel.stores.retain(|(place, _)| loaded.contains(&place.buffer) || !rewriter.is_free(place.buffer));
+        kernel
+            .stores
+            .retain(|(place, _)| loaded.contains(&place.buffer) || !rewriter.is_free(place.buffer));
         stage.reads.extend(kernel.loads(stencil).iter().map(Place::access));
         stage.writes.extend(kernel.stores.iter().map(|(place, _)| place.access()));
         stage.cost += cost(stencil, &kernel.roots(), stage.space);

@@ -29,11 +29,14 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
     let nestings = Nesting::of_statements(&rewriter.stencil.body);
     let groups = fuse::fuse_statements(rewriter, &graph, &nestings, footprint, options);
     let (tree, mut stages, kernels) = kernel::build(rewriter, &groups, options);
-    let members: Members = Node::statements(&groups).into_iter().map(|group| group.members.clone()).collect();
+    let members: Members =
+        Node::statements(&groups).into_iter().map(|group| group.members.clone()).collect();
 
     let (parts, mut placements) = phase::cut_into_phases(rewriter, &tree, &mut stages, options);
     let mut nester = nest::Nester::new(rewriter, &graph, &stages, &members, options);
-    let phases = parts.into_iter().map(|part| Phase { splits: part.splits, body: nester.nest(&tree[part.nodes]) });
+    let phases = parts
+        .into_iter()
+        .map(|part| Phase { splits: part.splits, body: nester.nest(&tree[part.nodes]) });
     let phases: Vec<_> = phases.collect();
     let buffers = rewriter.stencil.buffers.clone();
     storage::find_windows(&phases, &stages, &buffers, &mut placements);

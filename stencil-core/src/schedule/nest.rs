@@ -65,8 +65,15 @@ impl<'a> Nester<'a> {
             }
             let direction = self.direction(unit, axis);
             let obstacle = match sources.iter().find(|(_, edge)| edge.distance[axis].is_none()) {
-                Some((_, edge)) => Some(format!("it needs all of `{}` along {axis}", self.rewriter.stencil.buffers[edge.buffer].name)),
-                None => open.direction.zip(direction).filter(|(a, b)| a != b).map(|_| "it runs the other way".into()),
+                Some((_, edge)) => Some(format!(
+                    "it needs all of `{}` along {axis}",
+                    self.rewriter.stencil.buffers[edge.buffer].name
+                )),
+                None => open
+                    .direction
+                    .zip(direction)
+                    .filter(|(a, b)| a != b)
+                    .map(|_| "it runs the other way".into()),
             };
             if obstacle.is_some() || !self.options.march {
                 nests.extend(self.march(axis, std::mem::take(&mut open), whole));
@@ -99,11 +106,18 @@ impl<'a> Nester<'a> {
                 // In pieces of a row, a slow point holds up only its piece.
                 let in_pieces = whole.has(Axis::I) && self.can_march(unit, Axis::I);
                 let inner = if in_pieces { whole - Axis::I.into() } else { whole };
-                let nest = Nest::Repeat(*repeat, self.along(Axis::K, &body.iter().collect::<Vec<_>>(), inner));
+                let nest = Nest::Repeat(
+                    *repeat,
+                    self.along(Axis::K, &body.iter().collect::<Vec<_>>(), inner),
+                );
                 if !in_pieces {
                     return vec![nest];
                 }
-                vec![Nest::March { axis: Axis::I, direction: Direction::Forward, body: vec![Lead { offset: 0, nest }] }]
+                vec![Nest::March {
+                    axis: Axis::I,
+                    direction: Direction::Forward,
+                    body: vec![Lead { offset: 0, nest }],
+                }]
             }
         }
     }
@@ -116,7 +130,9 @@ impl<'a> Nester<'a> {
         let mut leads: Vec<Option<i64>> = vec![None; open.units.len()];
         for (later, unit) in open.units.iter().enumerate().rev() {
             let own = *leads[later].get_or_insert(0);
-            for (earlier, edge) in self.sources(unit, &open.owners).into_iter().filter(|source| source.0 != later) {
+            for (earlier, edge) in
+                self.sources(unit, &open.owners).into_iter().filter(|source| source.0 != later)
+            {
                 let least = edge.distance[axis].map(|distance| own + direction.sign() * distance);
                 leads[earlier] = leads[earlier].max(least);
             }
@@ -129,7 +145,9 @@ impl<'a> Nester<'a> {
                 _ => std::slice::from_ref(unit),
             });
             let nests = self.within(axis, &parts.collect::<Vec<_>>(), whole - axis.into());
-            body.extend(nests.into_iter().map(|nest| Lead { offset: direction.sign() * run[0].0, nest }));
+            body.extend(
+                nests.into_iter().map(|nest| Lead { offset: direction.sign() * run[0].0, nest }),
+            );
         }
         vec![Nest::March { axis, direction, body }]
     }
@@ -144,10 +162,16 @@ impl<'a> Nester<'a> {
             Node::Repeat(_, body) => {
                 let own = self.statements(unit).map(|number| (number, 0)).collect();
                 let buffers = &self.rewriter.stencil.buffers;
-                let has_axis = |stage: &Stage| stage.space.has(axis) && stage.writes.iter().all(|write| buffers[write.buffer].axes.has(axis));
+                let has_axis = |stage: &Stage| {
+                    stage.space.has(axis)
+                        && stage.writes.iter().all(|write| buffers[write.buffer].axes.has(axis))
+                };
                 (axis != Axis::K || !holds_sweep(body))
                     && self.stages_of(unit).all(has_axis)
-                    && self.sources(unit, &own).iter().all(|(_, edge)| edge.distance[axis] == Some(0))
+                    && self
+                        .sources(unit, &own)
+                        .iter()
+                        .all(|(_, edge)| edge.distance[axis] == Some(0))
             }
         }
     }
@@ -157,7 +181,8 @@ impl<'a> Nester<'a> {
         match unit {
             Node::Sweep(sweep, _) => Some(sweep.direction),
             Node::Statement(stage) => {
-                matches!(self.stages[*stage].work, Work::Fold(_, along) if along == axis).then_some(Direction::Forward)
+                matches!(self.stages[*stage].work, Work::Fold(_, along) if along == axis)
+                    .then_some(Direction::Forward)
             }
             Node::Repeat(..) => None,
         }
@@ -182,7 +207,11 @@ impl<'a> Nester<'a> {
 }
 
 fn stage_ids(unit: &Unit) -> std::vec::IntoIter<StageId> {
-    Node::statements(std::slice::from_ref(unit)).into_iter().copied().collect::<Vec<_>>().into_iter()
+    Node::statements(std::slice::from_ref(unit))
+        .into_iter()
+        .copied()
+        .collect::<Vec<_>>()
+        .into_iter()
 }
 
 fn holds_sweep(nodes: &[Unit]) -> bool {

@@ -35,7 +35,12 @@ pub fn cut_into_phases(
         for stage in stages.values_mut() {
             stage.is_sink |= stage.writes.iter().any(|write| is_shared[write.buffer]);
         }
-        let mut cutter = Cutter { buffers: &stencil.buffers, is_shared: &is_shared, stages, decisions: Decisions::default() };
+        let mut cutter = Cutter {
+            buffers: &stencil.buffers,
+            is_shared: &is_shared,
+            stages,
+            decisions: Decisions::default(),
+        };
         let parts = cutter.cut(tree, stencil.axes, options);
         let decisions = cutter.decisions;
 
@@ -44,17 +49,19 @@ pub fn cut_into_phases(
         for (number, part) in parts.iter().enumerate() {
             for &stage in Node::statements(&tree[part.nodes.clone()]) {
                 for access in stages[stage].accesses() {
-                    is_shared[access.buffer] |= *homes.entry(access.buffer).or_insert(number) != number;
+                    is_shared[access.buffer] |=
+                        *homes.entry(access.buffer).or_insert(number) != number;
                 }
             }
         }
         if is_shared == before {
             rewriter.decisions.0.extend(decisions.0);
-            let placements = is_shared.iter().map(|(id, &is_shared)| match homes.contains_key(&id) {
-                _ if is_shared => Placement::Shared,
-                true => Placement::Private { windows: [None; 3] },
-                false => Placement::Nowhere,
-            });
+            let placements =
+                is_shared.iter().map(|(id, &is_shared)| match homes.contains_key(&id) {
+                    _ if is_shared => Placement::Shared,
+                    true => Placement::Private { windows: [None; 3] },
+                    false => Placement::Nowhere,
+                });
             return (parts, placements.collect());
         }
     }
@@ -88,7 +95,10 @@ impl Open {
 
 /// How well tiles cut along these axes keep threads and caches busy.
 fn rank(splits: Axes) -> usize {
-    [Axis::I, Axis::K, Axis::J].iter().rposition(|&axis| splits.has(axis)).map_or(0, |best| best + 1)
+    [Axis::I, Axis::K, Axis::J]
+        .iter()
+        .rposition(|&axis| splits.has(axis))
+        .map_or(0, |best| best + 1)
 }
 
 struct Cutter<'a> {
@@ -109,13 +119,16 @@ impl Cutter<'_> {
             // A cut is cheap next to work over fewer axes, so there no rank is given up for it.
             let enough = if space == alone.space { rank(Axes::K) } else { usize::MAX };
             let keeps = |splits: Axes, own: Axes, other: Axes| {
-                own != other && (own - other).is_empty() || rank(open.splits) >= rank(splits & own).min(enough)
+                own != other && (own - other).is_empty()
+                    || rank(open.splits) >= rank(splits & own).min(enough)
             };
-            let joins = keeps(splits, space, alone.space) && keeps(alone.splits, alone.space, space);
+            let joins =
+                keeps(splits, space, alone.space) && keeps(alone.splits, alone.space, space);
             if number + 1 < end && !(joins && options.tile) {
                 let last = Node::statements(std::slice::from_ref(node)).pop();
                 if let Some(write) = last.and_then(|&stage| self.stages[stage].writes.last()) {
-                    let reason = open.obstacle.take().unwrap_or("what follows has other tiles".into());
+                    let reason =
+                        open.obstacle.take().unwrap_or("what follows has other tiles".into());
                     self.decisions.decline(Mechanism::Tile, write.buffer, reason);
                 }
                 parts.push(Part { nodes: number + 1..end, splits });
@@ -142,7 +155,8 @@ impl Cutter<'_> {
         let mut extents = Vec::new();
         loop {
             body.iter().rev().for_each(|node| self.visit(node, open));
-            let now: Vec<_> = within.iter().map(|&&id| self.stages[id].extent.project(open.splits)).collect();
+            let now: Vec<_> =
+                within.iter().map(|&&id| self.stages[id].extent.project(open.splits)).collect();
             if std::mem::replace(&mut extents, now) == extents {
                 return;
             }
@@ -155,7 +169,11 @@ impl Cutter<'_> {
         let private = stage.writes.iter().filter(|write| !self.is_shared[write.buffer]);
         let needed = private.filter_map(|write| {
             let offsets = write.offsets();
-            Some(open.touched.get(&write.buffer)?.widen(&Block::from_fn(|axis| offsets[axis].reverse())))
+            Some(
+                open.touched
+                    .get(&write.buffer)?
+                    .widen(&Block::from_fn(|axis| offsets[axis].reverse())),
+            )
         });
         stage.extent = needed.fold(own, |hull, block| hull.hull(&block)).project(stage.space);
 
@@ -171,7 +189,9 @@ impl Cutter<'_> {
             let beyond = Axes::such_that(|axis| stage.extent[axis] != Interval::ZERO);
             open.forbid(beyond, || "an output is needed beyond a tile".into());
         }
-        open.written.extend(stage.writes.iter().map(|write| write.buffer).filter(|&buffer| self.is_shared[buffer]));
+        open.written.extend(
+            stage.writes.iter().map(|write| write.buffer).filter(|&buffer| self.is_shared[buffer]),
+        );
         for access in stage.accesses() {
             self.touch(access, &stage.extent, open);
         }
@@ -187,7 +207,9 @@ impl Cutter<'_> {
             open.forbid(unbounded, || format!("`{}` is read at any position", buffer.name));
         } else if open.written.contains(&access.buffer) {
             let beyond = Axes::such_that(|axis| !Interval::ZERO.contains(touched[axis]));
-            open.forbid(beyond, || format!("`{}` is assigned, and used at neighbours", buffer.name));
+            open.forbid(beyond, || {
+                format!("`{}` is assigned, and used at neighbours", buffer.name)
+            });
         }
     }
 }

@@ -23,7 +23,9 @@ pub fn share_branches(rewriter: &mut Rewriter, kernel: &mut Kernel) {
     while tried.len() < MOST_TRIED {
         let nodes = rewriter.stencil.exprs.reachable(&kernel.roots());
         let candidate = nodes.into_iter().rev().find_map(|id| match rewriter.stencil.exprs[id] {
-            Expr::Select([test, a, b]) if alike(rewriter, a, b) && tried.insert(id) => Some((id, test, a, b)),
+            Expr::Select([test, a, b]) if alike(rewriter, a, b) && tried.insert(id) => {
+                Some((id, test, a, b))
+            }
             _ => None,
         });
         let Some((select, test, a, b)) = candidate else { return };
@@ -33,7 +35,8 @@ pub fn share_branches(rewriter: &mut Rewriter, kernel: &mut Kernel) {
         for (_, value) in &mut changed.stores {
             *value = rewriter.rewrite(*value, |_, expr| (*expr == old).then_some(merged));
         }
-        let [before, after] = [&*kernel, &changed].map(|one| cost(&rewriter.stencil, &one.roots(), space));
+        let [before, after] =
+            [&*kernel, &changed].map(|one| cost(&rewriter.stencil, &one.roots(), space));
         if after < before {
             *kernel = changed;
             if let Some((place, _)) = kernel.stores.last() {
@@ -71,7 +74,8 @@ impl Merger<'_> {
         let merged = if a != b && depth < MOST_DEPTH && alike(self.rewriter, a, b) {
             let exprs = &self.rewriter.stencil.exprs;
             let (first, mut others) = (exprs[a].clone(), exprs[b].operands().into_iter());
-            let expr = first.map_operands(|own| self.merge(own, others.next().unwrap_or(own), depth + 1));
+            let expr =
+                first.map_operands(|own| self.merge(own, others.next().unwrap_or(own), depth + 1));
             self.rewriter.add(expr, self.rewriter.ty(a))
         } else {
             self.rewriter.select(self.test, a, b)

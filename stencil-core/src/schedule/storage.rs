@@ -36,7 +36,8 @@ pub fn find_windows(
         let Placement::Private { windows } = &mut placements[id] else { continue };
         // Along its first axis a buffer must stay contiguous.
         let axes = buffers[id].axes;
-        let front = |axis: Axis| fronts[axis].filter(|_| axes.has(axis) && axes.first() != Some(axis));
+        let front =
+            |axis: Axis| fronts[axis].filter(|_| axes.has(axis) && axes.first() != Some(axis));
         windows[Axis::K] = front(Axis::K).map(|front| front.offsets);
         let is_carried = windows[Axis::K].is_none_or(|levels| levels.len() > 1);
         let rows = front(Axis::J).filter(|front| !(front.is_within_levels && is_carried));
@@ -53,7 +54,11 @@ impl Finder<'_> {
                 self.marches += 1;
                 let (march, is_within_levels) = (self.marches, fronts[Axis::K].is_some());
                 for lead in body {
-                    fronts[*axis] = Some(Front { march, is_within_levels, offsets: Interval::point(lead.offset) });
+                    fronts[*axis] = Some(Front {
+                        march,
+                        is_within_levels,
+                        offsets: Interval::point(lead.offset),
+                    });
                     self.visit(&lead.nest, fronts);
                 }
             }
@@ -63,7 +68,9 @@ impl Finder<'_> {
     fn visit_stage(&mut self, stage: &Stage, fronts: [Option<Front>; 3]) {
         for access in stage.accesses() {
             let touched = Axis::ALL.map(|axis| match (fronts[axis], access.shift[axis]) {
-                (Some(front), Shift::Fixed(by)) => Some(Front { offsets: front.offsets.shift(by.into()), ..front }),
+                (Some(front), Shift::Fixed(by)) => {
+                    Some(Front { offsets: front.offsets.shift(by.into()), ..front })
+                }
                 _ => None,
             });
             let alive = self.alive.entry(access.buffer).or_insert(touched);

@@ -24,7 +24,11 @@ pub enum Switch {
 pub enum Cond {
     True,
     /// The position is at least `bound`, or with `from_end` at least `len() + bound`.
-    AtLeast { axis: Axis, bound: i64, from_end: bool },
+    AtLeast {
+        axis: Axis,
+        bound: i64,
+        from_end: bool,
+    },
     Switch(Switch),
     /// Under `staggered`: the point is not beyond the end of this field's part of the domain.
     Within(FieldId, Axes),
@@ -51,11 +55,8 @@ impl CondId {
 
 impl Default for Conds {
     fn default() -> Self {
-        let mut conds = Self {
-            formulas: IdVec::default(),
-            is_static: IdVec::default(),
-            ids: HashMap::new(),
-        };
+        let mut conds =
+            Self { formulas: IdVec::default(), is_static: IdVec::default(), ids: HashMap::new() };
         conds.add(Cond::True);
         conds.add(Cond::Not(CondId::TRUE));
         conds

@@ -48,9 +48,14 @@ impl Ty {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
-    Parameter { field: FieldId, component: usize },
+    Parameter {
+        field: FieldId,
+        component: usize,
+    },
     /// `may_be_unassigned` marks one that the user declared without a value.
-    Temporary { may_be_unassigned: bool },
+    Temporary {
+        may_be_unassigned: bool,
+    },
     /// One scalar of the stencil's return value.
     Result(usize),
 }

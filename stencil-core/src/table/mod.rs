@@ -116,7 +116,9 @@ impl<Statement> Node<Statement> {
         let mut changed = Vec::new();
         for node in nodes {
             match node {
-                Self::Statement(old) => changed.extend(change(old).into_iter().map(Node::Statement)),
+                Self::Statement(old) => {
+                    changed.extend(change(old).into_iter().map(Node::Statement))
+                }
                 Self::Sweep(sweep, body) => {
                     changed.push(Node::Sweep(*sweep, Self::flat_map(body, change)));
                 }

@@ -77,7 +77,11 @@ pub struct Phase {
 pub enum Nest {
     Stage(StageId),
     /// Moves a front along an axis, and at each step runs the body in order.
-    March { axis: Axis, direction: Direction, body: Vec<Lead> },
+    March {
+        axis: Axis,
+        direction: Direction,
+        body: Vec<Lead>,
+    },
     Repeat(Repeat, Vec<Nest>),
 }
 
@@ -93,7 +97,9 @@ impl Nest {
     pub fn collect_stages(&self, stages: &mut Vec<StageId>) {
         match self {
             Self::Stage(stage) => stages.push(*stage),
-            Self::March { body, .. } => body.iter().for_each(|lead| lead.nest.collect_stages(stages)),
+            Self::March { body, .. } => {
+                body.iter().for_each(|lead| lead.nest.collect_stages(stages))
+            }
             Self::Repeat(_, body) => body.iter().for_each(|nest| nest.collect_stages(stages)),
         }
     }

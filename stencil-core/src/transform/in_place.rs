@@ -19,10 +19,15 @@ pub fn buffer_updates_in_place(rewriter: &mut Rewriter) {
                 return value;
             }
             let name = format!("new {}", rewriter.stencil.buffers[target.buffer].name);
-            let buffer = rewriter.temporary(name, rewriter.ty(value), statement.space, nesting.loops.len());
+            let buffer =
+                rewriter.temporary(name, rewriter.ty(value), statement.space, nesting.loops.len());
             let action = Action::Store(Place::centre(buffer));
             statements.push(Statement { action, value, ..statement.clone() });
-            rewriter.decisions.fire(Mechanism::Buffer, target.buffer, "its update reads other points of it");
+            rewriter.decisions.fire(
+                Mechanism::Buffer,
+                target.buffer,
+                "its update reads other points of it",
+            );
             rewriter.load(Place::centre(buffer))
         };
         let (value, target) = (settle(statement.value), target.map_positions(&mut settle));
@@ -37,7 +42,8 @@ fn conflicts(rewriter: &Rewriter, value: ExprId, target: &Place, nesting: &Nesti
     stencil.exprs.reachable(&[value]).into_iter().any(|id| match stencil.exprs[id] {
         Expr::Load(read) if read.buffer == target.buffer => {
             let axes = stencil.buffers[read.buffer].axes;
-            let dependence = Dependence::new(Hazard::WriteAfterRead, &read.access(), &target.access(), axes);
+            let dependence =
+                Dependence::new(Hazard::WriteAfterRead, &read.access(), &target.access(), axes);
             !dependence.allows_one_loop(nesting.is_in_sweep())
         }
         _ => false,

@@ -110,8 +110,11 @@ impl Inliner<'_> {
                 return Err(None);
             }
             for id in nodes {
-                if let Expr::Load(place) = stencil.exprs[id] && place.buffer == buffer {
-                    let offsets = place.offsets().ok_or(Some("it is read at a run-time level".into()))?;
+                if let Expr::Load(place) = stencil.exprs[id]
+                    && place.buffer == buffer
+                {
+                    let offsets =
+                        place.offsets().ok_or(Some("it is read at a run-time level".into()))?;
                     uses.push(Use { number, reader, offsets });
                 }
             }
@@ -119,14 +122,21 @@ impl Inliner<'_> {
         Ok(uses)
     }
 
-    fn gain(&self, statement: &Statement, reads: &[Place], uses: &[Use<'_>], round: Round) -> Result<String, Option<String>> {
+    fn gain(
+        &self,
+        statement: &Statement,
+        reads: &[Place],
+        uses: &[Use<'_>],
+        round: Round,
+    ) -> Result<String, Option<String>> {
         let stencil = &self.rewriter.stencil;
         let space = uses.iter().fold(Axes::NONE, |space, one| space | one.reader.space);
         let each = cost(stencil, &[statement.value], space);
         let is_centred = uses.iter().all(|one| one.offsets == [0; 3]);
         let is_reused = uses.iter().any(|one| {
             let loops = self.nestings[one.number].loops.iter();
-            one.reader.space != statement.space || loops.filter_map(|around| around.active).count() > 0
+            one.reader.space != statement.space
+                || loops.filter_map(|around| around.active).count() > 0
         });
         match (round, uses) {
             (Round::Copies, _) if each <= 1 => Ok("it is no more than a load".into()),
@@ -139,9 +149,14 @@ impl Inliner<'_> {
                     return Err(Some("its operands would leave their registers".into()));
                 }
                 let times = uses.len() as u32;
-                let extra = if is_reused { 3 * times * each } else { times.saturating_sub(1) * each };
+                let extra =
+                    if is_reused { 3 * times * each } else { times.saturating_sub(1) * each };
                 let reason = format!("{times} reads of {each} operations");
-                if extra <= MEMORY_COST { Ok(reason) } else { Err(Some(reason + " cost more than memory")) }
+                if extra <= MEMORY_COST {
+                    Ok(reason)
+                } else {
+                    Err(Some(reason + " cost more than memory"))
+                }
             }
             _ => Err(None),
         }
@@ -152,7 +167,13 @@ impl Inliner<'_> {
         self.rewriter.is_free(buffer) && reads.iter().all(|(_, read)| read.moves_along().is_empty())
     }
 
-    fn legal(&self, number: usize, statement: &Statement, reads: &[Place], one: &Use<'_>) -> Result<(), Option<String>> {
+    fn legal(
+        &self,
+        number: usize,
+        statement: &Statement,
+        reads: &[Place],
+        one: &Use<'_>,
+    ) -> Result<(), Option<String>> {
         let stencil = &self.rewriter.stencil;
         let (own, theirs) = (&self.nestings[number].loops, &self.nestings[one.number].loops);
         let is_shifted = one.offsets != [0; 3];
@@ -164,7 +185,8 @@ impl Inliner<'_> {
         let last = theirs.get(own.len()).map_or(one.number, |around| around.statements.end);
         let target = one.reader.target().map(|place| place.buffer);
         let changed = reads.iter().find(|read| {
-            let would_update_in_place = Some(read.buffer) == target && (is_shifted || !read.is_centre());
+            let would_update_in_place =
+                Some(read.buffer) == target && (is_shifted || !read.is_centre());
             would_update_in_place || self.graph.is_written_between(read.buffer, number, last)
         });
         changed.map_or(Ok(()), |read| {
@@ -177,7 +199,9 @@ impl Inliner<'_> {
         for reader in std::mem::take(&mut self.readers[buffer]) {
             let Some(statement) = &mut self.statements[reader] else { continue };
             self.rewriter.rewrite_statement(statement, |rewriter, expr| match expr {
-                Expr::Load(place) if place.buffer == buffer => Some(rewriter.shift(value, place.offsets()?)),
+                Expr::Load(place) if place.buffer == buffer => {
+                    Some(rewriter.shift(value, place.offsets()?))
+                }
                 _ => None,
             });
             for read in reads {

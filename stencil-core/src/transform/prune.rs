@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Rewriter;
-use crate::analysis::Nesting;
 use crate::analysis::Graph;
+use crate::analysis::Nesting;
 use crate::decisions::Mechanism;
 
 pub fn prune_unused(rewriter: &mut Rewriter) {

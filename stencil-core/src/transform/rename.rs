@@ -13,11 +13,15 @@ pub fn rename_temporaries(rewriter: &mut Rewriter) {
     let mut names: HashMap<BufferId, BufferId> = HashMap::new();
     rewriter.replace_statements(|rewriter, mut statement, nesting| {
         rewriter.rewrite_statement(&mut statement, |rewriter, expr| match *expr {
-            Expr::Load(place) => Some(rewriter.load(Place { buffer: *names.get(&place.buffer)?, ..place })),
+            Expr::Load(place) => {
+                Some(rewriter.load(Place { buffer: *names.get(&place.buffer)?, ..place }))
+            }
             _ => None,
         });
         let (original, replaces_all) = match statement.action {
-            Action::Store(place) => (place.buffer, place.is_centre() && statement.mask == CondId::TRUE),
+            Action::Store(place) => {
+                (place.buffer, place.is_centre() && statement.mask == CondId::TRUE)
+            }
             Action::Fold { target, .. } => (target, false),
             Action::Assert { .. } => return [statement],
         };
@@ -30,7 +34,9 @@ pub fn rename_temporaries(rewriter: &mut Rewriter) {
                 *name = rewriter.stencil.add_temporary_like(original, text);
             }
         });
-        if let Action::Store(Place { buffer, .. }) | Action::Fold { target: buffer, .. } = &mut statement.action {
+        if let Action::Store(Place { buffer, .. }) | Action::Fold { target: buffer, .. } =
+            &mut statement.action
+        {
             *buffer = *name.or_insert(original);
         }
         [statement]

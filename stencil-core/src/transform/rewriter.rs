@@ -21,7 +21,12 @@ pub struct Rewriter {
 
 impl Rewriter {
     pub fn new(stencil: Stencil) -> Self {
-        Self { stencil, decisions: Decisions::default(), numbers: HashMap::new(), types: HashMap::new() }
+        Self {
+            stencil,
+            decisions: Decisions::default(),
+            numbers: HashMap::new(),
+            types: HashMap::new(),
+        }
     }
 
     pub fn ty(&self, id: ExprId) -> Ty {
@@ -35,7 +40,9 @@ impl Rewriter {
     pub fn add(&mut self, expr: Expr, ty: Ty) -> ExprId {
         let type_id = self.type_id(ty);
         let entry = self.numbers.entry((expr, ty));
-        *entry.or_insert_with_key(|(expr, _)| self.stencil.exprs.add(expr.clone(), type_id, Span::call_site()))
+        *entry.or_insert_with_key(|(expr, _)| {
+            self.stencil.exprs.add(expr.clone(), type_id, Span::call_site())
+        })
     }
 
     pub fn load(&mut self, place: Place) -> ExprId {
@@ -65,7 +72,11 @@ impl Rewriter {
 
     /// Rebuilds an expression from its leaves up. `change` is given each node with its operands
     /// rebuilt, and returns what stands for it, if not that node.
-    pub fn rewrite(&mut self, root: ExprId, mut change: impl FnMut(&mut Self, &Expr) -> Option<ExprId>) -> ExprId {
+    pub fn rewrite(
+        &mut self,
+        root: ExprId,
+        mut change: impl FnMut(&mut Self, &Expr) -> Option<ExprId>,
+    ) -> ExprId {
         let mut rebuilt = HashMap::new();
         for old in self.stencil.exprs.reachable(&[root]) {
             let expr = self.stencil.exprs[old].map_operands(|operand| rebuilt[&operand]);
@@ -76,7 +87,11 @@ impl Rewriter {
     }
 
     /// Rewrites a statement's value and the position that it stores to.
-    pub fn rewrite_statement(&mut self, statement: &mut Statement, mut change: impl FnMut(&mut Self, &Expr) -> Option<ExprId>) {
+    pub fn rewrite_statement(
+        &mut self,
+        statement: &mut Statement,
+        mut change: impl FnMut(&mut Self, &Expr) -> Option<ExprId>,
+    ) {
         statement.value = self.rewrite(statement.value, &mut change);
         if let Action::Store(place) = &mut statement.action {
             *place = place.map_positions(|position| self.rewrite(position, &mut change));
@@ -126,7 +141,8 @@ impl Rewriter {
 
     /// Whether a buffer is a temporary that passes may rename or remove.
     pub fn is_free(&self, buffer: BufferId) -> bool {
-        self.stencil.buffers[buffer].role.is_temporary() && !self.stencil.declarations[buffer].is_pinned
+        self.stencil.buffers[buffer].role.is_temporary()
+            && !self.stencil.declarations[buffer].is_pinned
     }
 
     /// Replaces each statement, in order, by any number of others.
@@ -141,4 +157,3 @@ impl Rewriter {
         });
     }
 }
-
