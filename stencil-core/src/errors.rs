@@ -17,6 +17,8 @@ pub struct Errors {
     errors: Vec<syn::Error>,
     /// An unrolled loop meets one mistake many times.
     seen: HashSet<String>,
+    /// How often an error has been met, here or in a function that is used.
+    count: usize,
 }
 
 impl Errors {
@@ -36,20 +38,40 @@ impl Errors {
     }
 
     pub fn add(&mut self, error: syn::Error) -> Reported {
+        self.count += 1;
         if self.seen.insert(format!("{:?} {error}", error.span())) {
             self.errors.push(error);
         }
         Reported(())
     }
 
-    /// For what an error elsewhere has already made unusable.
-    pub fn elsewhere() -> Reported {
+    /// Reports a fault of the compiler itself.
+    pub fn internal(&mut self, span: Span, problem: impl Display) -> Reported {
+        let problem = format!("the stencil compiler has failed: {problem}");
+        self.at(
+            span,
+            problem,
+            "this is a bug in `stencil-dsl`; please report it with this function",
+        )
+    }
+
+    /// Fails for the sake of an error that another macro has reported.
+    pub fn inherit(&mut self) -> Reported {
+        self.count += 1;
         Reported(())
+    }
+
+    pub fn append(&mut self, other: Self) -> Reported {
+        other.errors.into_iter().fold(self.inherit(), |_, error| self.add(error))
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     /// Fails if anything has been reported.
     pub fn check(&self) -> Outcome<()> {
-        if self.errors.is_empty() { Ok(()) } else { Err(Reported(())) }
+        if self.count == 0 { Ok(()) } else { Err(Reported(())) }
     }
 
     pub fn messages(&self) -> Vec<String> {

@@ -10,7 +10,11 @@ pub mod table;
 #[cfg(feature = "compiler")]
 pub mod analysis;
 #[cfg(feature = "compiler")]
+mod check;
+#[cfg(feature = "compiler")]
 pub mod errors;
+#[cfg(feature = "compiler")]
+pub mod front;
 #[cfg(feature = "compiler")]
 pub mod interpret;
 #[cfg(feature = "compiler")]

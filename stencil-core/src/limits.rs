@@ -20,6 +20,8 @@ pub const LOOP_DEPTH: usize = 6;
 pub const CONDITION_TERMS: usize = 2_000;
 /// The components of a vector or matrix.
 pub const COMPONENTS: usize = 1_024;
+/// The combinations of the listed values of const generics.
+pub const VARIANTS: usize = 64;
 /// A fixed offset.
 pub const OFFSET: i64 = 1_024;
 /// A literal level in a range or a test of `K`.

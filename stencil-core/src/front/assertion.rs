@@ -24,8 +24,14 @@ impl Lowering<'_> {
             _ => return Err(self.unknown_macro(&name, call)),
         };
         let arguments = macro_arguments(call).map_err(|error| self.errors.add(error))?;
-        let Some((operands, message)) = arguments.split_at_checked(1 + usize::from(comparison.is_some())) else {
-            return Err(self.fail(call, format!("`{name}!` lacks an argument"), "write `assert!(dp > 0.0)`"));
+        let Some((operands, message)) =
+            arguments.split_at_checked(1 + usize::from(comparison.is_some()))
+        else {
+            return Err(self.fail(
+                call,
+                format!("`{name}!` lacks an argument"),
+                "write `assert!(dp > 0.0)`",
+            ));
         };
         let span = path_span(&call.path);
         let enabled = if plain == name { CondId::TRUE } else { self.debug_switch() };
@@ -33,7 +39,10 @@ impl Lowering<'_> {
             let holds = match comparison {
                 None => this.condition(&operands[0])?,
                 Some(op) => {
-                    let pair = [(this.scalar(&operands[0])?, (&operands[0]).into()), (this.scalar(&operands[1])?, (&operands[1]).into())];
+                    let pair = [
+                        (this.scalar(&operands[0])?, (&operands[0]).into()),
+                        (this.scalar(&operands[1])?, (&operands[1]).into()),
+                    ];
                     let holds = this.operate(op, &pair, "an assertion", span)?;
                     this.test(holds, pair[0].1)?
                 }
@@ -42,7 +51,8 @@ impl Lowering<'_> {
             let site = this.fault_site("assertion failed".into());
             let mut shown = Vec::new();
             if let [format, rest @ ..] = message {
-                let message = this.under(fails, span, |this| this.message(format, rest, &mut shown))?;
+                let message =
+                    this.under(fails, span, |this| this.message(format, rest, &mut shown))?;
                 this.messages.push((site, message));
             }
             this.stencil.sites[site].shown = shown.clone();
@@ -56,7 +66,9 @@ impl Lowering<'_> {
     fn unknown_macro(&mut self, name: &str, call: &syn::Macro) -> Stop {
         let help = match name {
             "panic" | "unreachable" | "todo" | "unimplemented" => "write `assert!(false, \"..\")`",
-            "print" | "println" | "eprintln" | "dbg" => "show a value with `assert!(x > 0.0, \"x = {x}\")`, or store it in a field",
+            "print" | "println" | "eprintln" | "dbg" => {
+                "show a value with `assert!(x > 0.0, \"x = {x}\")`, or store it in a field"
+            }
             "matches" => "write `match`",
             "vec" => "write an array, as in `[0.0; 3]`",
             _ => "the only macros are `assert!` and its kin; write a `#[stencil::function]`",
@@ -66,19 +78,34 @@ impl Lowering<'_> {
 
     fn debug_switch(&mut self) -> CondId {
         let bool = self.types.known(ScalarType::Bool);
-        let scalar = self.scalar_input("debug_assertions".into(), quote!(::core::cfg!(debug_assertions)), bool);
+        let scalar = self.scalar_input(
+            "debug_assertions".into(),
+            quote!(::core::cfg!(debug_assertions)),
+            bool,
+        );
         self.stencil.conds.add(Cond::Switch(Switch::Constant(scalar)))
     }
 
     /// Evaluates what a message shows into `shown`.
-    fn message(&mut self, format: &syn::Expr, arguments: &[syn::Expr], shown: &mut Vec<BufferId>) -> Flow<Message> {
+    fn message(
+        &mut self,
+        format: &syn::Expr,
+        arguments: &[syn::Expr],
+        shown: &mut Vec<BufferId>,
+    ) -> Flow<Message> {
         let syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(format), .. }) = bare(format) else {
-            return Err(self.fail(format, "a message starts with a string literal", "write `\"dp = {dp}\"`"));
+            return Err(self.fail(
+                format,
+                "a message starts with a string literal",
+                "write `\"dp = {dp}\"`",
+            ));
         };
         let mut values: Vec<(Option<String>, syn::Expr)> = Vec::new();
         for argument in arguments {
             values.push(match argument {
-                syn::Expr::Assign(named) => (Some(source_text(&named.left)), (*named.right).clone()),
+                syn::Expr::Assign(named) => {
+                    (Some(source_text(&named.left)), (*named.right).clone())
+                }
                 _ => (None, argument.clone()),
             });
         }
@@ -97,7 +124,13 @@ impl Lowering<'_> {
             self.stencil.declarations[buffer].is_pinned = true;
             shown.push(buffer);
             let named = name.map(|name| syn::parse_str::<syn::Ident>(&name)).transpose();
-            names.push(named.map_err(|_| self.errors.at(value.span(), "this argument's name is no name", "write `name = value`"))?);
+            names.push(named.map_err(|_| {
+                self.errors.at(
+                    value.span(),
+                    "this argument's name is no name",
+                    "write `name = value`",
+                )
+            })?);
         }
         Ok(Message { format: format.clone(), names })
     }

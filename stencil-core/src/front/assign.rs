@@ -67,7 +67,9 @@ impl Lowering<'_> {
                 if self.stencil.staggered {
                     within = self.stencil.conds.add(Cond::Within(field, buffer.axes));
                 }
-            } else if self.vertical.is_some() && !self.stencil.declarations[place.buffer].has_fixed_axes {
+            } else if self.vertical.is_some()
+                && !self.stencil.declarations[place.buffer].has_fixed_axes
+            {
                 buffer.axes |= Axes::K;
             }
             let cond = self.stencil.conds.and(within, chosen);
@@ -83,7 +85,9 @@ impl Lowering<'_> {
             && stores.iter().any(|store| {
                 let roots: Vec<_> = store.place.positions().chain([store.value]).collect();
                 let mut parts = exprs.reachable(&roots).into_iter();
-                let conflicts = parts.any(|id| matches!(exprs[id], Expr::Load(read) if stored.contains(&read.buffer)));
+                let conflicts = parts.any(
+                    |id| matches!(exprs[id], Expr::Load(read) if stored.contains(&read.buffer)),
+                );
                 stored.insert(store.place.buffer);
                 conflicts
             });
@@ -97,7 +101,13 @@ impl Lowering<'_> {
         }
     }
 
-    fn collect_stores(&mut self, left: &syn::Expr, value: &Value, at: At<'_>, stores: &mut Vec<Store>) -> Flow<()> {
+    fn collect_stores(
+        &mut self,
+        left: &syn::Expr,
+        value: &Value,
+        at: At<'_>,
+        stores: &mut Vec<Store>,
+    ) -> Flow<()> {
         let (parts, is_tuple) = match bare(left) {
             syn::Expr::Infer(_) => return Ok(()),
             syn::Expr::Tuple(tuple) => (&tuple.elems, true),
@@ -109,7 +119,12 @@ impl Lowering<'_> {
                 let index = [Index::Offset(0), Index::Offset(0), level];
                 for (chosen, buffers) in choices {
                     for (buffer, &value) in buffers.leaves().into_iter().zip(&values) {
-                        stores.push(Store { place: Place { buffer, index }, value, chosen, span: span_of(left) });
+                        stores.push(Store {
+                            place: Place { buffer, index },
+                            value,
+                            chosen,
+                            span: span_of(left),
+                        });
                     }
                 }
                 return Ok(());
@@ -125,7 +140,8 @@ impl Lowering<'_> {
         match (self.entity(left), bare(left)) {
             (Some(Binding::Variable(number)), _) => {
                 self.check_assignable(number, left)?;
-                let types = whole.map_or(Tree::Leaf(self.types.open()), |value| self.types_of(value));
+                let types =
+                    whole.map_or(Tree::Leaf(self.types.open()), |value| self.types_of(value));
                 let choices = vec![(CondId::TRUE, self.buffers_of(number, &types))];
                 Ok(Destination { choices, level: Index::Offset(0) })
             }
@@ -147,10 +163,16 @@ impl Lowering<'_> {
             (binding, other) => {
                 let name = source_text(left);
                 let help = match (binding, other) {
-                    (Some(Binding::Optional(..)), _) => format!("assign it inside `if let Some({name}) = {name} {{ .. }}`"),
+                    (Some(Binding::Optional(..)), _) => {
+                        format!("assign it inside `if let Some({name}) = {name} {{ .. }}`")
+                    }
                     (Some(Binding::Table(_)), _) => "a table is only read; use a field".into(),
-                    (Some(Binding::Value(_)), _) => format!("make a temporary of it: `let mut {name} = {name};`"),
-                    (None, syn::Expr::Path(_)) => format!("declare a temporary with `let {name} = ..;`, or add a `&mut Field` parameter"),
+                    (Some(Binding::Value(_)), _) => {
+                        format!("make a temporary of it: `let mut {name} = {name};`")
+                    }
+                    (None, syn::Expr::Path(_)) => format!(
+                        "declare a temporary with `let {name} = ..;`, or add a `&mut Field` parameter"
+                    ),
                     _ => "only `&mut` fields and temporaries can be assigned".into(),
                 };
                 Err(self.fail(left, format!("cannot assign to `{name}`"), help))
@@ -172,7 +194,9 @@ impl Lowering<'_> {
                 format!("declare it with `let mut {name}`"),
             ),
             Mutability::Mutable if number < self.barrier => (
-                format!("a block that is used as a value cannot assign to `{name}`, which is declared outside it"),
+                format!(
+                    "a block that is used as a value cannot assign to `{name}`, which is declared outside it"
+                ),
                 "assign it in a statement of its own".to_owned(),
             ),
             Mutability::Mutable => return Ok(()),
@@ -180,27 +204,46 @@ impl Lowering<'_> {
         Err(self.fail(left, problem, help))
     }
 
-    fn at_level(&mut self, base: Destination, moves: [Move; 3], access: &syn::ExprIndex) -> Flow<Destination> {
+    fn at_level(
+        &mut self,
+        base: Destination,
+        moves: [Move; 3],
+        access: &syn::ExprIndex,
+    ) -> Flow<Destination> {
         let (name, span) = (source_text(&access.expr), span_of(&access.expr));
         if moves[..2] != [Move::By(0); 2] {
             let problem = format!("cannot assign to `{name}` at a horizontal neighbour");
-            return Err(self.fail(&access.index, problem, "assign at this point, and shift the right side the other way"));
+            return Err(self.fail(
+                &access.index,
+                problem,
+                "assign at this point, and shift the right side the other way",
+            ));
         }
         if moves[Axis::K] == Move::By(0) {
             return Ok(base);
         }
         let Some(sweep) = self.sweep().filter(|_| base.level == Index::Offset(0)) else {
-            let problem = format!("`{name}` can be assigned at another level only in `forward` or `backward`");
+            let problem = format!(
+                "`{name}` can be assigned at another level only in `forward` or `backward`"
+            );
             let help = "shift the right side the other way, or choose the level with `if K == ..`";
             return Err(self.fail(&access.index, problem, help));
         };
-        if base.choices[0].1.leaves().iter().any(|&buffer| self.locals[buffer].position.loops > sweep) {
+        if base.choices[0]
+            .1
+            .leaves()
+            .iter()
+            .any(|&buffer| self.locals[buffer].position.loops > sweep)
+        {
             return Err(self.declared_in_sweep(&name, access));
         }
         let level = match self.position(Axis::K, moves[Axis::K], span) {
             Ok(level) => {
                 let problem = format!("a store to `{name}` lands outside the domain");
-                Index::At { position: self.level_in_domain(level, problem, span), asks_for_column: true }
+                Index::At {
+                    position: self.level_in_domain(level, problem, span),
+                    asks_for_column: true,
+                }
             }
             Err(index) => index,
         };

@@ -26,9 +26,11 @@ impl Lowering<'_> {
     pub fn labelled_block(&mut self, block: &syn::ExprBlock) -> Flow<Value> {
         match &block.label {
             None => self.block(&block.block),
-            Some(label) => self.target(Kind::Block, Some(label), None, At(label, label.span()), |this| {
-                this.block(&block.block)
-            }),
+            Some(label) => {
+                self.target(Kind::Block, Some(label), None, At(label, label.span()), |this| {
+                    this.block(&block.block)
+                })
+            }
         }
     }
 
@@ -49,14 +51,14 @@ impl Lowering<'_> {
     }
 
     fn one_statement(&mut self, statement: &syn::Stmt, is_last: bool) -> Flow<Value> {
-        self.refuse_conditional_compilation(statement)?;
         match statement {
             syn::Stmt::Local(local) => self.local(local)?,
             syn::Stmt::Expr(expr, None) if is_last => return self.evaluate(expr),
             syn::Stmt::Expr(syn::Expr::Verbatim(nothing), _) if nothing.is_empty() => {}
             syn::Stmt::Expr(expr, _) => {
                 if !self.evaluate(expr)?.is_unit() {
-                    let help = "assign it, as in `out = ..;`; a function's value has no `;` after it";
+                    let help =
+                        "assign it, as in `out = ..;`; a function's value has no `;` after it";
                     return Err(self.fail(expr, "this value is not used", help));
                 }
             }
@@ -70,13 +72,6 @@ impl Lowering<'_> {
         Ok(Tree::UNIT)
     }
 
-    /// `#[cfg]` is not applied before a macro sees a body, and must not be ignored.
-    fn refuse_conditional_compilation(&mut self, statement: &syn::Stmt) -> Flow<()> {
-        let Some(attribute) = super::names::conditional_attribute(statement) else { return Ok(()) };
-        let help = "test a constant instead: `const CHECKED: bool = cfg!(..);` outside the body";
-        Err(self.fail(attribute, "`#[cfg]` does not work inside a stencil", help))
-    }
-
     /// Defines a block's constants, each after those that it mentions.
     fn constants(&mut self, block: &syn::Block) {
         let items = block.stmts.iter().filter_map(|statement| match statement {
@@ -86,11 +81,16 @@ impl Lowering<'_> {
         let mut pending: Vec<_> = items.map(|item| (item, mentions(&item.expr))).collect();
         while !pending.is_empty() {
             let names: Vec<_> = pending.iter().map(|(item, _)| item.ident.to_string()).collect();
-            let ready = pending.iter().position(|(_, used)| !names.iter().any(|name| used.contains(name)));
+            let ready =
+                pending.iter().position(|(_, used)| !names.iter().any(|name| used.contains(name)));
             let (constant, _) = pending.remove(ready.unwrap_or(0));
             let value = match ready {
                 Some(_) => self.statement(constant, |this| this.constant_item(constant)),
-                None => Err(self.fail(&constant.ident, "this constant depends on itself", "break the cycle")),
+                None => Err(self.fail(
+                    &constant.ident,
+                    "this constant depends on itself",
+                    "break the cycle",
+                )),
             };
             let _ = self.define(&constant.ident, value.map_or(Binding::Broken, Binding::Constant));
         }
@@ -102,7 +102,11 @@ impl Lowering<'_> {
         let exprs = &self.stencil.exprs;
         let mut parts = exprs.reachable(&value.leaves()).into_iter();
         if parts.any(|id| matches!(exprs[id], Expr::Load(_) | Expr::Position(_) | Expr::Test(_))) {
-            return Err(self.fail(&constant.expr, "this is not a constant", "write `let` for `const`"));
+            return Err(self.fail(
+                &constant.expr,
+                "this is not a constant",
+                "write `let` for `const`",
+            ));
         }
         self.conform(&value, &types, (&*constant.expr).into())
     }
@@ -131,7 +135,9 @@ impl Lowering<'_> {
         {
             return self.define(&name.ident, alias);
         }
-        if let syn::Expr::Reference(borrow @ syn::ExprReference { mutability: Some(_), .. }) = &*init.expr {
+        if let syn::Expr::Reference(borrow @ syn::ExprReference { mutability: Some(_), .. }) =
+            &*init.expr
+        {
             let problem = "`let` makes a temporary, not a reference";
             return Err(self.fail(borrow, problem, "assign the field under its own name"));
         }
@@ -155,7 +161,11 @@ impl Lowering<'_> {
             syn::Pat::Slice(slice) => (&slice.elems, false),
             _ => {
                 let help = "use names, `_`, tuples and arrays";
-                return Err(self.fail(pattern, "`let` cannot take this pattern in a stencil", help));
+                return Err(self.fail(
+                    pattern,
+                    "`let` cannot take this pattern in a stencil",
+                    help,
+                ));
             }
         };
         let values = self.split(declared.value.as_ref(), parts.len(), is_tuple, pattern)?;
@@ -176,7 +186,9 @@ impl Lowering<'_> {
     ) -> Flow<Vec<Option<Tree<T>>>> {
         match (tree, is_tuple) {
             (None, _) => Ok(vec![None; count]),
-            (Some(Tree::Tuple(parts)), true) | (Some(Tree::Array(parts)), false) if parts.len() == count => {
+            (Some(Tree::Tuple(parts)), true) | (Some(Tree::Array(parts)), false)
+                if parts.len() == count =>
+            {
                 Ok(parts.iter().cloned().map(Some).collect())
             }
             (Some(tree), _) => {
@@ -209,7 +221,14 @@ impl Lowering<'_> {
         let (position, span, number) = (self.here(), name.span(), self.variables.len());
         let mutability = if is_mutable { Mutability::Mutable } else { Mutability::Immutable };
         let name = name.to_string();
-        self.variables.push(Variable { name: name.clone(), span, position, mutability, buffers: None, is_broken: false });
+        self.variables.push(Variable {
+            name: name.clone(),
+            span,
+            position,
+            mutability,
+            buffers: None,
+            is_broken: false,
+        });
         let buffers = match (&declared.value, &declared.types) {
             (Some(value), _) => self.declare_all(&name, &self.types_of(value), position, span),
             (None, Some(types)) => self.buffers_of(number, types),

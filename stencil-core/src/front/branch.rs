@@ -4,7 +4,7 @@ use proc_macro2::Span;
 
 use super::exit::Join;
 use super::lowering::Lowering;
-use super::names::{bound_names, span_of, tail_of};
+use super::names::{span_of, tail_of, tested_names};
 use super::operation::At;
 use super::scope::{Binding, Bound};
 use super::value::{Flow, Stop, Tree, Value};
@@ -30,7 +30,9 @@ impl<'a> Body<'a> {
     /// Where its value is written.
     fn end(self) -> At<'a> {
         match self {
-            Self::Block(block) | Self::Expr(syn::Expr::Block(syn::ExprBlock { block, .. })) => tail_of(block),
+            Self::Block(block) | Self::Expr(syn::Expr::Block(syn::ExprBlock { block, .. })) => {
+                tail_of(block)
+            }
             Self::Expr(expr) => expr.into(),
             Self::Missing(keyword) => At(keyword, keyword.span),
         }
@@ -42,7 +44,9 @@ impl Lowering<'_> {
         let (cond, mut bound) = self.capture(|this| this.condition(&branch.cond));
         let cond = match cond {
             Err(Stop::Failed) => {
-                bound.extend(bound_names(&*branch.cond).into_iter().map(|name| (name, Binding::Broken)));
+                bound.extend(
+                    tested_names(&branch.cond).into_iter().map(|name| (name, Binding::Broken)),
+                );
                 self.unknown_condition(branch.if_token.span)
             }
             cond => cond?,
@@ -81,8 +85,10 @@ impl Lowering<'_> {
         }
         self.retract(length);
 
-        let unguarded = choice.arms.iter().zip(&arms).filter(|(arm, _)| !matches!(arm.pat, syn::Pat::Guard(_)));
-        let (patterns, conds): (Vec<_>, Vec<_>) = unguarded.map(|(arm, ours)| (&arm.pat, ours.cond)).unzip();
+        let unguarded =
+            choice.arms.iter().zip(&arms).filter(|(arm, _)| !matches!(arm.pat, syn::Pat::Guard(_)));
+        let (patterns, conds): (Vec<_>, Vec<_>) =
+            unguarded.map(|(arm, ours)| (&arm.pat, ours.cond)).unzip();
         let any = conds.into_iter().fold(CondId::FALSE, |any, one| self.stencil.conds.or(any, one));
         if any != CondId::TRUE {
             self.require_exhaustive(&subject, &patterns, &choice.expr)?;
@@ -100,15 +106,21 @@ impl Lowering<'_> {
         arms.truncate(arms.iter().take_while(|arm| arm.cond != CondId::TRUE).count() + 1);
         // A selection is evaluated after all arms, and at every point.
         let assigns_nothing = self.barrier == self.variables.len();
-        let selects = arms.len() == 1 || assigns_nothing && arms.iter().all(|arm| self.is_only_data(arm.cond));
-        let (mut join, mut values, mut verdict) = (Join::new(self.here(), None), Vec::new(), Ok(()));
+        let selects = arms.len() == 1
+            || assigns_nothing && arms.iter().all(|arm| self.is_only_data(arm.cond));
+        let (mut join, mut values, mut verdict) =
+            (Join::new(self.here(), None), Vec::new(), Ok(()));
         self.construct(span, |this| {
             for Arm { cond, bound, body } in arms {
                 let lowered = this.under(cond, span, |this| {
                     let value = this.scoped(bound, |this| this.arm(body))?;
                     if let (Body::Missing(keyword), true) = (body, this.has_value(&join, &values)) {
                         let help = "add an `else` with a value, or end the branch with `;`";
-                        return Err(this.fail(keyword, "this `if` gives no value where its condition is false", help));
+                        return Err(this.fail(
+                            keyword,
+                            "this `if` gives no value where its condition is false",
+                            help,
+                        ));
                     }
                     if selects {
                         values.push((cond, value, body.end()));
@@ -128,7 +140,8 @@ impl Lowering<'_> {
     }
 
     fn has_value(&self, join: &Join, values: &[(CondId, Value, At<'_>)]) -> bool {
-        self.joined(join).is_ok_and(|value| !value.is_unit()) || values.iter().any(|(_, value, _)| !value.is_unit())
+        self.joined(join).is_ok_and(|value| !value.is_unit())
+            || values.iter().any(|(_, value, _)| !value.is_unit())
     }
 
     fn arm(&mut self, body: Body<'_>) -> Flow<Value> {
@@ -168,17 +181,28 @@ impl Lowering<'_> {
         Ok(Tree::Leaf(self.truth(cond, test.let_token.span)))
     }
 
-    pub fn let_else(&mut self, pattern: &syn::Pat, expr: &syn::Expr, otherwise: &syn::Expr) -> Flow<()> {
+    pub fn let_else(
+        &mut self,
+        pattern: &syn::Pat,
+        expr: &syn::Expr,
+        otherwise: &syn::Expr,
+    ) -> Flow<()> {
         let subject = self.subject(expr)?;
         let (cond, bound) = self.capture(|this| this.pattern(pattern, &subject));
         let (fails, span) = (self.stencil.conds.negate(cond?), span_of(otherwise));
         if fails != CondId::FALSE {
-            match self.construct(span, |this| this.under(fails, span, |this| this.evaluate(otherwise))) {
+            match self
+                .construct(span, |this| this.under(fails, span, |this| this.evaluate(otherwise)))
+            {
                 Err(Stop::Diverged) if fails != CondId::TRUE => {}
                 Err(stop) => return Err(stop),
                 Ok(_) => {
                     let help = "end it with `return`, `break` or `continue`";
-                    return Err(self.fail(otherwise, "the `else` of a `let` must not reach its end", help));
+                    return Err(self.fail(
+                        otherwise,
+                        "the `else` of a `let` must not reach its end",
+                        help,
+                    ));
                 }
             }
         }

@@ -30,8 +30,15 @@ impl<'a> Lowering<'a> {
             Item::Function(function) => function,
             Item::Broken => return Err(self.errors.inherit().into()),
             Item::Stencil(_) => {
-                let problem = format!("`{}` is a stencil, and cannot be called from another", source_text(path));
-                return Err(self.fail(path, problem, "call both from a `#[stencil::program]`, or write a `#[stencil::function]`"));
+                let problem = format!(
+                    "`{}` is a stencil, and cannot be called from another",
+                    source_text(path)
+                );
+                return Err(self.fail(
+                    path,
+                    problem,
+                    "call both from a `#[stencil::program]`, or write a `#[stencil::function]`",
+                ));
             }
             Item::Struct(_) => return Err(self.not_a_function(call)),
         };
@@ -42,8 +49,14 @@ impl<'a> Lowering<'a> {
         self.expand(1, span)?;
         let parameters = signature::parameters(&function.sig, self.errors)?;
         if parameters.len() != call.args.len() {
-            let names: Vec<_> = parameters.iter().map(|parameter| parameter.name.to_string()).collect();
-            let problem = format!("`{}` takes {} arguments, not {}", function.sig.ident, names.len(), call.args.len());
+            let names: Vec<_> =
+                parameters.iter().map(|parameter| parameter.name.to_string()).collect();
+            let problem = format!(
+                "`{}` takes {} arguments, not {}",
+                function.sig.ident,
+                names.len(),
+                call.args.len()
+            );
             return Err(self.fail(call, problem, format!("give it `({})`", names.join(", "))));
         }
         let mut frame = Frame::new(definition, Some(owner), span);
@@ -51,7 +64,8 @@ impl<'a> Lowering<'a> {
 
         // Types are named in the function, and the arguments are evaluated in its caller.
         self.frames.push(frame);
-        let types: Flow<Vec<_>> = parameters.iter().map(|parameter| self.parameter_types(&parameter.kind)).collect();
+        let types: Flow<Vec<_>> =
+            parameters.iter().map(|parameter| self.parameter_types(&parameter.kind)).collect();
         let mut frame = self.frames.pop().ok_or(Stop::Failed)?;
         let mut arguments = Vec::new();
         for ((parameter, types), argument) in parameters.iter().zip(types?).zip(&call.args) {
@@ -80,6 +94,13 @@ impl<'a> Lowering<'a> {
 
     /// Lowers the body of the current frame, whose parameters are bound.
     pub fn function_body(&mut self, function: &syn::ItemFn) -> Flow<Value> {
+        // It is not applied before a macro sees a body, and must not be ignored.
+        if let Some(attribute) =
+            names::conditional_attribute(&function.block).filter(|_| self.frames.len() == 1)
+        {
+            let help = "test a constant instead, such as `const CHECKED: bool = cfg!(..);` outside the body";
+            return Err(self.fail(attribute, "`#[cfg]` does not work inside a stencil", help));
+        }
         let shape = Shape::of_result(&function.sig.output, self.errors)?;
         let types = self.resolve_shape(&shape)?;
         let end = tail_of(&function.block);
@@ -119,7 +140,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// Binds a function's generic parameters, from a turbofish or by inference.
-    fn instantiate(&mut self, frame: &mut Frame<'a>, signature: &syn::Signature, path: &syn::Path) -> Flow<()> {
+    fn instantiate(
+        &mut self,
+        frame: &mut Frame<'a>,
+        signature: &syn::Signature,
+        path: &syn::Path,
+    ) -> Flow<()> {
         let (generics, span) = (signature::generics(signature), path_span(path));
         let given: Vec<_> = match path.segments.last().map(|last| &last.arguments) {
             Some(syn::PathArguments::AngleBracketed(list)) => list.args.iter().collect(),
@@ -127,19 +153,25 @@ impl<'a> Lowering<'a> {
         };
         let wrong_count = !given.is_empty() && given.len() != generics.len();
         for (number, (name, kind)) in generics.iter().enumerate() {
-            let argument = given.get(number).filter(|_| !wrong_count).and_then(|given| generic_argument(given));
+            let argument = given
+                .get(number)
+                .filter(|_| !wrong_count)
+                .and_then(|given| generic_argument(given));
             let named = argument.as_ref().and_then(as_path);
             match (kind, &argument) {
                 _ if wrong_count => break,
                 (GenericKind::Space, _) => {}
                 (GenericKind::Type { is_real }, _) => {
                     let ty = named.map_or(Ok(self.types.open()), |path| self.resolve_type(path))?;
-                    let requirement = if *is_real { Requirement::Real } else { Requirement::Scalar };
+                    let requirement =
+                        if *is_real { Requirement::Real } else { Requirement::Scalar };
                     let reason = Reason::Use(format!("`{name}` of `{}`", signature.ident));
                     self.types.require(ty, requirement, reason, self.site(span));
                     frame.generics.insert(name.to_string(), Generic::Type(ty));
                 }
-                (GenericKind::Axis, _) if let Some(axis) = named.and_then(|path| self.axis_named(path)) => {
+                (GenericKind::Axis, _)
+                    if let Some(axis) = named.and_then(|path| self.axis_named(path)) =>
+                {
                     frame.generics.insert(name.to_string(), Generic::Axis(axis));
                 }
                 (GenericKind::Constant(ty), Some(argument)) => {
@@ -148,14 +180,26 @@ impl<'a> Lowering<'a> {
                 }
                 (GenericKind::Axis | GenericKind::Constant(_), _) => {
                     let example = if let GenericKind::Axis = kind { "I" } else { "2" };
-                    let help = format!("write it after the name, as in `{}::<{example}>(..)`", signature.ident);
-                    return Err(self.fail(path, format!("this call must say what `{name}` is"), help));
+                    let help = format!(
+                        "write it after the name, as in `{}::<{example}>(..)`",
+                        signature.ident
+                    );
+                    return Err(self.fail(
+                        path,
+                        format!("this call must say what `{name}` is"),
+                        help,
+                    ));
                 }
             }
         }
         if wrong_count {
-            let problem = format!("`{}` takes {} generic arguments", signature.ident, generics.len());
-            return Err(self.fail(path, problem, "write `_` for a type that follows from the arguments"));
+            let problem =
+                format!("`{}` takes {} generic arguments", signature.ident, generics.len());
+            return Err(self.fail(
+                path,
+                problem,
+                "write `_` for a type that follows from the arguments",
+            ));
         }
         Ok(())
     }
@@ -163,11 +207,25 @@ impl<'a> Lowering<'a> {
     fn constant_argument(&mut self, argument: &syn::Expr, ty: &syn::Type) -> Flow<Value> {
         if let Some(path) = as_path(argument).filter(|path| self.lookup(path).is_none()) {
             let help = format!("write `{{ {} }}`", source_text(path));
-            return Err(self.fail(path, "a constant from outside the body needs braces here", help));
+            return Err(self.fail(
+                path,
+                "a constant from outside the body needs braces here",
+                help,
+            ));
         }
         let id = self.scalar(argument)?;
-        if self.stencil.exprs.reachable(&[id]).iter().any(|&id| matches!(self.stencil.exprs[id], Expr::Load(_) | Expr::Position(_))) {
-            return Err(self.fail(argument, "this is not a constant", "pass it as an ordinary argument"));
+        if self
+            .stencil
+            .exprs
+            .reachable(&[id])
+            .iter()
+            .any(|&id| matches!(self.stencil.exprs[id], Expr::Load(_) | Expr::Position(_)))
+        {
+            return Err(self.fail(
+                argument,
+                "this is not a constant",
+                "pass it as an ordinary argument",
+            ));
         }
         match Shape::parse(ty, self.errors)? {
             Shape::Scalar(path) if let Some(known) = super::types::primitive(&path) => {
@@ -178,33 +236,46 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn parameter_types(&mut self, kind: &Kind) -> Flow<Tree<TypeId>> {
-        match kind {
-            Kind::Value(shape) => self.resolve_shape(shape),
-            Kind::Field(field) => self.resolve_shape(&field.element),
-            Kind::Table(element) => self.resolve_type(element).map(Tree::Leaf),
-            Kind::Struct { .. } => Ok(Tree::UNIT),
-        }
+    pub fn parameter_types(&mut self, kind: &Kind) -> Flow<Tree<TypeId>> {
+        self.resolve_shape(&kind.element())
     }
 
     /// `wanted` is the struct that the parameter takes, if it takes one.
-    fn argument(&mut self, parameter: &Parameter, types: &Tree<TypeId>, wanted: Option<u64>, argument: &syn::Expr) -> Flow<Binding> {
+    fn argument(
+        &mut self,
+        parameter: &Parameter,
+        types: &Tree<TypeId>,
+        wanted: Option<u64>,
+        argument: &syn::Expr,
+    ) -> Flow<Binding> {
         let (at, entity) = (At::from(argument), self.entity(argument));
         let (what, help) = match (&parameter.kind, entity) {
             (_, Some(Binding::Broken)) => return Err(Stop::Failed),
-            (Kind::Struct { .. }, Some(Binding::Struct(members))) if wanted == Some(members.definition) => {
+            (Kind::Struct { .. }, Some(Binding::Struct(members)))
+                if wanted == Some(members.definition) =>
+            {
                 return Ok(Binding::Struct(members));
             }
-            (Kind::Struct { path, .. }, _) => (format!("a `&{}`", source_text(path)), "pass a parameter of that type"),
-            (Kind::Table(_), entity) if entity.is_some() || matches!(bare(argument), syn::Expr::Reference(_)) => {
+            (Kind::Struct { path, .. }, _) => {
+                (format!("a `&{}`", source_text(path)), "pass a parameter of that type")
+            }
+            (Kind::Table(_), entity)
+                if entity.is_some() || matches!(bare(argument), syn::Expr::Reference(_)) =>
+            {
                 if let Some(table) = self.table(argument).transpose()? {
-                    let element = self.add(Expr::TableLength(table), self.stencil.tables[table].ty, at.1);
+                    let element =
+                        self.add(Expr::TableLength(table), self.stencil.tables[table].ty, at.1);
                     self.conform(&Tree::Leaf(element), types, at)?;
                     return Ok(Binding::Table(table));
                 }
-                ("a table".into(), "pass a parameter `&[T]`, or a constant from outside the body as `&TABLE`")
+                (
+                    "a table".into(),
+                    "pass a parameter `&[T]`, or a constant from outside the body as `&TABLE`",
+                )
             }
-            (Kind::Table(_), _) => ("a table".into(), "pass a parameter `&[T]`, or a constant as `&TABLE`"),
+            (Kind::Table(_), _) => {
+                ("a table".into(), "pass a parameter `&[T]`, or a constant as `&TABLE`")
+            }
             (Kind::Field(field), entity) if field.is_optional => match (entity, bare(argument)) {
                 (Some(Binding::Optional(present, field)), _) => {
                     if let Some(field) = &field {
@@ -216,7 +287,10 @@ impl<'a> Lowering<'a> {
                 (_, none) if as_path(none).is_some_and(|path| path.is_ident("None")) => {
                     return Ok(Binding::Optional(CondId::FALSE, None));
                 }
-                (_, syn::Expr::Call(some)) if some.args.len() == 1 && as_path(&some.func).is_some_and(|path| path.is_ident("Some")) => {
+                (_, syn::Expr::Call(some))
+                    if some.args.len() == 1
+                        && as_path(&some.func).is_some_and(|path| path.is_ident("Some")) =>
+                {
                     let inner = self.value_argument(&parameter.name, types, &some.args[0])?;
                     return Ok(Binding::Optional(CondId::TRUE, Some(Box::new(inner))));
                 }
@@ -228,7 +302,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// Binds an argument as `let` would. A bare variable, which no function can assign, stays itself.
-    fn value_argument(&mut self, name: &syn::Ident, types: &Tree<TypeId>, argument: &syn::Expr) -> Flow<Binding> {
+    fn value_argument(
+        &mut self,
+        name: &syn::Ident,
+        types: &Tree<TypeId>,
+        argument: &syn::Expr,
+    ) -> Flow<Binding> {
         let value = self.value(argument)?;
         self.conform(&value, types, argument.into())?;
         let mut names = value.suffixes().into_iter().map(|suffix| format!("{name}{suffix}"));
@@ -248,9 +327,11 @@ fn generic_argument(argument: &syn::GenericArgument) -> Option<syn::Expr> {
     match argument {
         syn::GenericArgument::Const(expr) => Some(expr.clone()),
         syn::GenericArgument::Type(ty) => match signature::bare_type(ty) {
-            syn::Type::Path(path) => {
-                Some(syn::Expr::Path(syn::ExprPath { attrs: Vec::new(), qself: None, path: path.path.clone() }))
-            }
+            syn::Type::Path(path) => Some(syn::Expr::Path(syn::ExprPath {
+                attrs: Vec::new(),
+                qself: None,
+                path: path.path.clone(),
+            })),
             _ => None,
         },
         _ => None,

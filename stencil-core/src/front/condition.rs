@@ -114,7 +114,8 @@ impl Lowering<'_> {
     pub fn at_least(&mut self, axis: Axis, bound: Bound, at: At<'_>) -> Flow<CondId> {
         let limit = if axis == Axis::K { limits::LEVEL } else { i32::MAX.into() };
         if bound.by.abs() > i128::from(limit) + 1 {
-            let problem = format!("a known position along `{axis}` must lie within {limit} of an end");
+            let problem =
+                format!("a known position along `{axis}` must lie within {limit} of an end");
             return Err(self.fail(at.0, problem, "pass it as a parameter"));
         }
         let Bound { by, from_end } = bound;
@@ -124,7 +125,8 @@ impl Lowering<'_> {
     /// `&&` and `||`.
     pub fn short_circuit(&mut self, binary: &syn::ExprBinary) -> Flow<Value> {
         let (is_or, span) = (matches!(binary.op, syn::BinOp::Or(_)), binary.op.span());
-        let flip = |this: &mut Self, cond| if is_or { this.stencil.conds.negate(cond) } else { cond };
+        let flip =
+            |this: &mut Self, cond| if is_or { this.stencil.conds.negate(cond) } else { cond };
         let left = self.condition(&binary.left)?;
         let mut undecided = flip(self, left);
         if undecided != CondId::FALSE {

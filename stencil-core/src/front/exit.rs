@@ -60,7 +60,9 @@ impl Lowering<'_> {
             conjuncts.retain(|&conjunct| !self.is_only_data(conjunct));
             mask = self.stencil.conds.all(conjuncts);
         }
-        let buffers = join.buffers.get_or_insert_with(|| self.declare_all("value", types, join.position, at.1));
+        let buffers = join
+            .buffers
+            .get_or_insert_with(|| self.declare_all("value", types, join.position, at.1));
         for (buffer, value) in buffers.leaves().into_iter().zip(values) {
             self.emit(Action::Store(Place::centre(buffer)), value, mask, at.1);
         }
@@ -122,7 +124,9 @@ impl Lowering<'_> {
             let (value, count) = (this.block(body), this.exits.len());
             this.exits.retain(|exit| !(exit.target == number && exit.continues));
             match (value, body.stmts.last()) {
-                (Ok(value), Some(last)) => this.conform(&value, &Tree::UNIT, At(last, span)).map(drop),
+                (Ok(value), Some(last)) => {
+                    this.conform(&value, &Tree::UNIT, At(last, span)).map(drop)
+                }
                 (Err(Stop::Diverged), _) if this.exits.len() < count => Ok(()),
                 (value, _) => value.map(drop),
             }
@@ -150,8 +154,14 @@ impl Lowering<'_> {
         Err(Stop::Diverged)
     }
 
-    fn find_target(&mut self, expr: &syn::Expr, label: Option<&syn::Lifetime>, continues: bool) -> Flow<usize> {
-        let (label, returns) = (label.map(ToString::to_string), matches!(expr, syn::Expr::Return(_)));
+    fn find_target(
+        &mut self,
+        expr: &syn::Expr,
+        label: Option<&syn::Lifetime>,
+        continues: bool,
+    ) -> Flow<usize> {
+        let (label, returns) =
+            (label.map(ToString::to_string), matches!(expr, syn::Expr::Return(_)));
         for (number, target) in self.targets.iter().enumerate().rev() {
             let is_named = label.is_none() || label == target.label;
             match target.kind {

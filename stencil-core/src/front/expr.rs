@@ -98,7 +98,9 @@ impl Lowering<'_> {
             return Ok(Tree::Leaf(position));
         }
         match expr {
-            syn::Expr::Path(path) if path.qself.is_none() => self.constant(&path.path).map(Tree::Leaf),
+            syn::Expr::Path(path) if path.qself.is_none() => {
+                self.constant(&path.path).map(Tree::Leaf)
+            }
             syn::Expr::Field(field) => {
                 let base = self.value(&field.base)?;
                 self.tuple_member(&base, &field.member).cloned()
@@ -150,10 +152,19 @@ impl Lowering<'_> {
             let real = Literal::Real { single: single.to_bits(), double: double.to_bits() };
             Ok(Tree::Leaf(self.add(Expr::Literal(real), ty, span)))
         } else if let (false, Ok(value)) = (is_real, digits.parse::<i64>()) {
-            self.types.require(ty, Requirement::Integer, Reason::IntegerLiteral(value.into()), site);
+            self.types.require(
+                ty,
+                Requirement::Integer,
+                Reason::IntegerLiteral(value.into()),
+                site,
+            );
             Ok(Tree::Leaf(self.integer(value.into(), ty, span)))
         } else {
-            Err(self.fail(literal, "this number is out of range for every type", "use a smaller one"))
+            Err(self.fail(
+                literal,
+                "this number is out of range for every type",
+                "use a smaller one",
+            ))
         }
     }
 
@@ -187,7 +198,8 @@ impl Lowering<'_> {
         if let (BinOp::Mul(_), syn::Expr::Unary(right)) = (&binary.op, &*binary.right)
             && matches!(right.op, UnOp::Deref(_))
         {
-            let help = "write `x.powi(2)` or `x.powf(y)`; to multiply, a field needs no `*` of its own";
+            let help =
+                "write `x.powi(2)` or `x.powf(y)`; to multiply, a field needs no `*` of its own";
             return Err(self.fail(binary, "there is no operator `**`", help));
         }
         let right = self.value(&binary.right)?;
@@ -202,8 +214,13 @@ impl Lowering<'_> {
             (Some(Tree::Leaf(pair)), _) => vec![pair],
             (Some(pairs), Op::Eq | Op::Ne) => pairs.leaves(),
             _ => {
-                let problem = format!("{name} cannot compare {} with {}", left.describe(), right.describe());
-                return Err(self.fail(binary, problem, "compare single components, as in `v[0] > 0.0`"));
+                let problem =
+                    format!("{name} cannot compare {} with {}", left.describe(), right.describe());
+                return Err(self.fail(
+                    binary,
+                    problem,
+                    "compare single components, as in `v[0] > 0.0`",
+                ));
             }
         };
         let (mut verdict, join) = (None, if op == Op::Eq { Op::And } else { Op::Or });

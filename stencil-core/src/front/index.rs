@@ -35,7 +35,11 @@ pub const STAY: Moves = [Move::By(0); 3];
 pub enum Component {
     Known(usize),
     /// An `i64`, with the test and the site of its fault.
-    AtRunTime { index: ExprId, fails: ExprId, site: SiteId },
+    AtRunTime {
+        index: ExprId,
+        fails: ExprId,
+        site: SiteId,
+    },
 }
 
 impl Lowering<'_> {
@@ -89,16 +93,21 @@ impl Lowering<'_> {
                     .into()
             }
             (_, syn::Expr::Array(_) | syn::Expr::Tuple(_)) => {
-                format!("name the axes that move, as in `{name}[I + 1]` or `{name}[[I - 1, K + 2]]`")
+                format!(
+                    "name the axes that move, as in `{name}[I + 1]` or `{name}[[I - 1, K + 2]]`"
+                )
             }
             (_, syn::Expr::Range(_)) => {
-                format!("a statement covers all points: write `{name}`, or `{name}[I + 1]` for a neighbour")
+                format!(
+                    "a statement covers all points: write `{name}`, or `{name}[I + 1]` for a neighbour"
+                )
             }
             _ => format!(
                 "start the index with an axis: `{name}[I + 1]` is a neighbour, and `{name}[K.at(n)]` is level `n`"
             ),
         };
-        let problem = format!("`{name}` is {} at each point, and has no components", base.describe());
+        let problem =
+            format!("`{name}` is {} at each point, and has no components", base.describe());
         self.fail(&access.index, problem, help)
     }
 
@@ -162,7 +171,9 @@ impl Lowering<'_> {
         match expr {
             syn::Expr::Group(group) => self.starts_with_axis(&group.expr),
             syn::Expr::Binary(binary) => self.starts_with_axis(&binary.left),
-            syn::Expr::MethodCall(call) => call.method == "at" && self.starts_with_axis(&call.receiver),
+            syn::Expr::MethodCall(call) => {
+                call.method == "at" && self.starts_with_axis(&call.receiver)
+            }
             syn::Expr::Path(path) => self.axis_named(&path.path).is_some(),
             _ => false,
         }
@@ -205,7 +216,8 @@ impl Lowering<'_> {
         match self.known_value(offset) {
             Some(by) if by.abs() <= limits::OFFSET.into() => Ok((axis, Move::By(by as i32))),
             Some(by) => {
-                let problem = format!("an offset of {by} is beyond the limit of {}", limits::OFFSET);
+                let problem =
+                    format!("an offset of {by} is beyond the limit of {}", limits::OFFSET);
                 Err(self.fail(part, problem, format!("read a far point with `{axis}.at(..)`")))
             }
             None => Ok((axis, Move::Relative(self.level_plus(offset, span)))),
@@ -215,7 +227,8 @@ impl Lowering<'_> {
     fn unknown_offset(&mut self, axis: Axis, term: &syn::Expr) -> Stop {
         let is_outer_constant = as_path(term).is_some_and(|path| self.lookup(path).is_none());
         let help = match is_outer_constant {
-            true => "the macro cannot see the value of a `const` outside the body; move it inside".into(),
+            true => "the macro cannot see the value of a `const` outside the body; move it inside"
+                .into(),
             false => format!(
                 "use a literal, a `const` inside the body or a const generic listed as in \
                  `#[stencil(R in [1, 2])]`; or read any position with `{axis}.at({axis} + n)`"
@@ -226,7 +239,8 @@ impl Lowering<'_> {
 
     fn absolute(&mut self, axis: Axis, position: &syn::Expr) -> Flow<(Axis, Move)> {
         if axis == Axis::K && is_negative_literal(position) {
-            let help = format!("write `K.at(K.len() {})`", source_text(position).replace('-', "- "));
+            let help =
+                format!("write `K.at(K.len() {})`", source_text(position).replace('-', "- "));
             return Err(self.fail(position, "`K.at` does not count from the end", help));
         }
         let id = self.scalar(position)?;
@@ -264,8 +278,13 @@ impl Lowering<'_> {
         let field = self.stencil.buffers[buffer].role.field();
         if [moves[Axis::I], moves[Axis::J]].iter().any(|step| matches!(step, Move::Absolute(_))) {
             let Some(field) = field else {
-                let problem = "`at` along `I` or `J` reads only a parameter that the stencil does not assign";
-                return Err(self.fail(at, problem, "store this in a field with an earlier stencil"));
+                let problem =
+                    "`at` along `I` or `J` reads only a parameter that the stencil does not assign";
+                return Err(self.fail(
+                    at,
+                    problem,
+                    "store this in a field with an earlier stencil",
+                ));
             };
             self.notes.gathers.push((field, self.span(span)));
         }
@@ -273,7 +292,11 @@ impl Lowering<'_> {
             return self.replay(buffer, moves, at, span);
         }
         let index = Axis::ALL.map(|axis| self.checked_index(buffer, axis, moves[axis], span));
-        Ok(self.add(Expr::Load(Place { buffer, index }), self.stencil.declarations[buffer].ty, span))
+        Ok(self.add(
+            Expr::Load(Place { buffer, index }),
+            self.stencil.declarations[buffer].ty,
+            span,
+        ))
     }
 
     fn checked_index(&mut self, buffer: BufferId, axis: Axis, step: Move, span: Span) -> Index {

@@ -16,6 +16,7 @@ pub type DefinitionId = u64;
 
 pub enum Item {
     Function(syn::ItemFn),
+    Stencil(syn::ItemFn),
     Struct(syn::ItemStruct),
     /// Its own errors have been reported.
     Broken,
@@ -32,10 +33,18 @@ pub struct Definition {
 impl Definition {
     pub fn new(id: DefinitionId, item: Item, dependencies: Vec<Option<DefinitionId>>) -> Self {
         let names = match &item {
-            Item::Function(function) => FreeNames::of(function),
+            Item::Function(function) | Item::Stencil(function) => FreeNames::of(function),
             Item::Struct(_) | Item::Broken => FreeNames::default(),
         };
         Self { id, item, names, dependencies }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.item {
+            Item::Function(function) | Item::Stencil(function) => function.sig.ident.to_string(),
+            Item::Struct(members) => members.ident.to_string(),
+            Item::Broken => String::new(),
+        }
     }
 
     pub fn dependency(&self, path: &syn::Path) -> Option<DefinitionId> {
@@ -51,19 +60,22 @@ impl Definition {
         format_ident!("__table_{:x}_{number}", self.id)
     }
 
-    /// The trait of an owner that gives one of the definition's types.
-    pub fn type_slot(&self, number: usize) -> TokenStream {
-        let id = self.id;
-        quote!(::stencil::__private::Alias<#id, #number>)
+    /// The associated function of an owner that gives the witness of one of the definition's types.
+    pub fn type_slot(&self, number: usize) -> syn::Ident {
+        format_ident!("__type_{:x}_{number}", self.id)
     }
 }
 
 impl ToTokens for Definition {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let id = Literal::u64_unsuffixed(self.id);
-        let dependencies = self.dependencies.iter().flatten().map(|&id| Literal::u64_unsuffixed(id));
+        let dependencies = self.dependencies.iter().map(|dependency| match dependency {
+            Some(id) => Literal::u64_unsuffixed(*id).to_token_stream(),
+            None => quote!(_),
+        });
         let item = match &self.item {
             Item::Function(function) => function.to_token_stream(),
+            Item::Stencil(function) => quote!(#[stencil] #function),
             Item::Struct(members) => members.to_token_stream(),
             Item::Broken => TokenStream::new(),
         };
@@ -80,10 +92,14 @@ impl Parse for Definition {
         syn::braced!(body in input);
         let mut dependencies = Vec::new();
         while !list.is_empty() {
-            dependencies.push(Some(number(&list)?));
+            let is_missing = list.parse::<Option<syn::Token![_]>>()?.is_some();
+            dependencies.push((!is_missing).then(|| number(&list)).transpose()?);
         }
         let item = match (!body.is_empty()).then(|| body.parse()).transpose()? {
-            Some(syn::Item::Fn(function)) => Item::Function(function),
+            Some(syn::Item::Fn(mut function)) => match function.attrs.pop() {
+                Some(_) => Item::Stencil(function),
+                None => Item::Function(function),
+            },
             Some(syn::Item::Struct(members)) => Item::Struct(members),
             _ => Item::Broken,
         };
@@ -100,11 +116,19 @@ pub struct Library {
 impl Library {
     /// Adds a bundle, and tells what it defines. An empty one stands for something else than a
     /// stencil function or a struct of parameters.
-    pub fn add_bundle(&mut self, bundle: ParseStream<'_>, owner: &TokenStream) -> syn::Result<Option<DefinitionId>> {
+    pub fn add_bundle(
+        &mut self,
+        bundle: ParseStream<'_>,
+        owner: &TokenStream,
+    ) -> syn::Result<Option<DefinitionId>> {
         let mut first = None;
         while !bundle.is_empty() {
             let definition: Definition = bundle.parse()?;
-            first = first.or(Some(definition.id));
+            if first.is_none() {
+                // Only its own slots show the types of a definition's signature.
+                first = Some(definition.id);
+                self.definitions.remove(&definition.id);
+            }
             self.add(definition, owner.clone());
         }
         Ok(first)

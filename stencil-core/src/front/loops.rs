@@ -43,7 +43,11 @@ struct Count {
 
 impl Lowering<'_> {
     /// Lowers the body of a sweep or a run-time loop, and gives its nodes.
-    pub fn loop_body<T>(&mut self, is_sweep: bool, lower: impl FnOnce(&mut Self) -> T) -> (T, Vec<Node>) {
+    pub fn loop_body<T>(
+        &mut self,
+        is_sweep: bool,
+        lower: impl FnOnce(&mut Self) -> T,
+    ) -> (T, Vec<Node>) {
         let region = Region { serial: usize::MAX, first_node: 0, context: self.context() };
         self.loops.push(Loop { is_sweep, frames: self.frames.len(), region });
         self.bodies.push(Vec::new());
@@ -71,7 +75,11 @@ impl Lowering<'_> {
                 if let Some(name) = name {
                     let value = Tree::Leaf(value);
                     let binding = match name.mutability {
-                        Some(_) => this.variable(&name.ident, true, Declared { value: Some(value), types: None, axes: None }),
+                        Some(_) => this.variable(
+                            &name.ident,
+                            true,
+                            Declared { value: Some(value), types: None, axes: None },
+                        ),
                         None => Binding::Value(value),
                     };
                     this.define(&name.ident, binding)?;
@@ -89,7 +97,9 @@ impl Lowering<'_> {
 
     fn count(&mut self, range: &syn::Expr) -> Flow<Count> {
         match bare(range) {
-            syn::Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
+            syn::Expr::Range(syn::ExprRange {
+                start: Some(start), end: Some(end), limits, ..
+            }) => {
                 let (first, last) = (self.scalar(start)?, self.scalar(end)?);
                 let last = self.coerce(last, self.type_of(first), (&**end).into())?;
                 self.require(first, Requirement::Integer, "a range", span_of(start));
@@ -104,7 +114,11 @@ impl Lowering<'_> {
             syn::Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
                 let (mut count, step) = (self.count(&call.receiver)?, self.scalar(&call.args[0])?);
                 let Some(step @ 1..=0xffff_ffff) = self.known_value(step) else {
-                    return Err(self.fail(&call.args[0], "a step must be a known, positive integer", "write a `while` loop"));
+                    return Err(self.fail(
+                        &call.args[0],
+                        "a step must be a known, positive integer",
+                        "write a `while` loop",
+                    ));
                 };
                 count.adapters.push(Some(step));
                 Ok(count)
@@ -159,32 +173,41 @@ impl Lowering<'_> {
             [Some(step)] => (false, step),
             [None, Some(step)] => (true, step),
             _ => {
-                let problem = "with run-time bounds, a range takes at most `.rev()` and then `.step_by(n)`";
+                let problem =
+                    "with run-time bounds, a range takes at most `.rev()` and then `.step_by(n)`";
                 return Err(self.fail(range, problem, "write a `while` loop"));
             }
         };
         let (start, end) = (self.snapshot("start", count.start), self.snapshot("end", count.end));
-        let enters = self.apply(if count.is_inclusive { Op::Le } else { Op::Lt }, &[start, end], span);
+        let enters =
+            self.apply(if count.is_inclusive { Op::Le } else { Op::Lt }, &[start, end], span);
         let excluded = self.integer((!count.is_inclusive).into(), ty, span);
         let last = self.apply(Op::Sub, &[end, excluded], span);
         let counter = self.bind("counter", if descends { last } else { start });
         self.locals[counter].is_mutable = true;
         let (current, entry) = (self.locals[counter].load, self.mask(enters));
-        self.repeat(entry, span, |this| round(this, current), |this| {
-            // The test comes before the step, which may wrap.
-            let [low, high] = if descends { [start, current] } else { [current, last] };
-            let goes_on = if step == 1 {
-                this.apply(Op::Lt, &[low, high], span)
-            } else {
-                let [low, high] = [low, high].map(|id| this.widen(id, "a range", span));
-                let (left, step) = (this.apply(Op::Sub, &[high, low], span), this.wide_integer(step, span));
-                this.apply(Op::Ge, &[left, step], span)
-            };
-            let (goes_on, step) = (this.mask(goes_on), this.integer(step, ty, span));
-            let next = this.apply(if descends { Op::Sub } else { Op::Add }, &[current, step], span);
-            this.store(Place::centre(counter), next, span);
-            Ok(goes_on)
-        })?;
+        self.repeat(
+            entry,
+            span,
+            |this| round(this, current),
+            |this| {
+                // The test comes before the step, which may wrap.
+                let [low, high] = if descends { [start, current] } else { [current, last] };
+                let goes_on = if step == 1 {
+                    this.apply(Op::Lt, &[low, high], span)
+                } else {
+                    let [low, high] = [low, high].map(|id| this.widen(id, "a range", span));
+                    let (left, step) =
+                        (this.apply(Op::Sub, &[high, low], span), this.wide_integer(step, span));
+                    this.apply(Op::Ge, &[left, step], span)
+                };
+                let (goes_on, step) = (this.mask(goes_on), this.integer(step, ty, span));
+                let next =
+                    this.apply(if descends { Op::Sub } else { Op::Add }, &[current, step], span);
+                this.store(Place::centre(counter), next, span);
+                Ok(goes_on)
+            },
+        )?;
         Ok(Tree::UNIT)
     }
 
@@ -194,7 +217,11 @@ impl Lowering<'_> {
             let (cond, bound): (_, Bound) = this.capture(|this| this.condition(&repeat.cond));
             if !bound.is_empty() {
                 let help = "write `loop`, with an `if let` inside it";
-                return Err(this.fail(&repeat.cond, "`while let` cannot bind a name in a stencil", help));
+                return Err(this.fail(
+                    &repeat.cond,
+                    "`while let` cannot bind a name in a stencil",
+                    help,
+                ));
             }
             cond
         };
@@ -217,7 +244,12 @@ impl Lowering<'_> {
         let (span, keyword) = (repeat.loop_token.span, &repeat.loop_token);
         self.target(Kind::Loop, repeat.label.as_ref(), None, At(keyword, span), |this| {
             let (exits, errors) = (this.exits.len(), this.errors.count());
-            let ends = this.repeat(CondId::TRUE, span, |this| this.round(&repeat.body), |_| Ok(CondId::TRUE))?;
+            let ends = this.repeat(
+                CondId::TRUE,
+                span,
+                |this| this.round(&repeat.body),
+                |_| Ok(CondId::TRUE),
+            )?;
             if this.errors.count() > errors {
                 return Err(Stop::Failed);
             }
@@ -241,7 +273,8 @@ impl Lowering<'_> {
             let what = format!("more than {} nested run-time loops", limits::LOOP_DEPTH);
             return Err(self.exhaust(span, what, "merge two of them"));
         }
-        let (position, target, first_exit) = (self.here(), self.targets.len() - 1, self.exits.len());
+        let (position, target, first_exit) =
+            (self.here(), self.targets.len() - 1, self.exits.len());
         let guard = self.guard();
         let enters = self.stencil.conds.and(guard, entry);
         let enters = self.truth(enters, span);

@@ -17,7 +17,9 @@ use super::{FieldSource, Message};
 use crate::check::Notes;
 use crate::errors::{Errors, source_text};
 use crate::geometry::Axes;
-use crate::ids::{BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId, StepId, TypeId};
+use crate::ids::{
+    BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId, StepId, TableId, TypeId,
+};
 use crate::limits;
 use crate::oir::{Action, Declaration, Expr, Node, Place, Statement, Stencil};
 use crate::scalar::ScalarType;
@@ -62,7 +64,10 @@ pub struct Lowering<'a> {
     pub locals: IdVec<BufferId, Local>,
     /// The values of known integers and conditions.
     pub known: HashMap<ExprId, i128>,
-    /// The scalars that are switches.
+    /// The scalars and tables, by the text of their source.
+    pub scalar_ids: HashMap<String, ScalarId>,
+    pub table_ids: HashMap<String, TableId>,
+    /// The const generics, which are switches when they are tested.
     pub switches: Vec<ScalarId>,
     /// The conditions around the current statement.
     pub path: Vec<CondId>,
@@ -99,6 +104,8 @@ impl<'a> Lowering<'a> {
             barrier: 0,
             locals: IdVec::default(),
             known: HashMap::new(),
+            scalar_ids: HashMap::new(),
+            table_ids: HashMap::new(),
             switches: Vec::new(),
             path: Vec::new(),
             contexts: Vec::new(),
@@ -122,11 +129,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn site(&self, span: Span) -> Site {
-        Site {
-            span: self.span(span),
-            statement: self.statement,
-            is_checked: self.frames.len() > 1,
-        }
+        Site { span: self.span(span), statement: self.statement, is_checked: self.frames.len() > 1 }
     }
 
     /// Reports a problem with some syntax, and what to write instead.
@@ -151,7 +154,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn check_size(&mut self, span: Span) -> Flow<()> {
-        const HELP: &str = "split it, or give a long loop a run-time bound so that it is not unrolled";
+        const HELP: &str =
+            "split it, or give a long loop a run-time bound so that it is not unrolled";
         let (limit, what) = if self.is_exhausted {
             return Err(Stop::Failed);
         } else if self.stencil.exprs.count() > limits::EXPRESSIONS {

@@ -80,7 +80,9 @@ impl Lowering<'_> {
         }
         let quoted = format!("`{name}`");
         match (op, &*name) {
-            (Some(op), _) => self.by_component(&operands, |this, row| this.operate(op, row, &quoted, span)),
+            (Some(op), _) => {
+                self.by_component(&operands, |this, row| this.operate(op, row, &quoted, span))
+            }
             (_, "clamp") => self.by_component(&operands, |this, row| {
                 let raised = this.operate(Op::Max, &row[..2], &quoted, span)?;
                 this.operate(Op::Min, &[(raised, row[0].1), row[2]], &quoted, span)
@@ -90,7 +92,8 @@ impl Lowering<'_> {
             _ => match operands[0].0.dimensions().as_deref() {
                 Some([_, _]) => Ok(transpose(&operands[0].0)),
                 _ => {
-                    let problem = format!("`t` needs a matrix, but this is {}", operands[0].0.describe());
+                    let problem =
+                        format!("`t` needs a matrix, but this is {}", operands[0].0.describe());
                     Err(self.fail(&call.receiver, problem, "a vector needs no transpose in `dot`"))
                 }
             },
@@ -124,7 +127,10 @@ impl Lowering<'_> {
             return Ok(self.add_typed(Expr::TableLength(table?), ScalarType::I32, span));
         }
         let Tree::Array(components) = self.value(&call.receiver)? else {
-            let problem = format!("`{}` is one value at each point, and has no length", source_text(&call.receiver));
+            let problem = format!(
+                "`{}` is one value at each point, and has no length",
+                source_text(&call.receiver)
+            );
             let help = "a statement covers all points with no loop; the grid's size is `I.len()`";
             return Err(self.fail(call, problem, help));
         };
@@ -140,14 +146,19 @@ impl Lowering<'_> {
                 Ok(self.truth(cond, call.method.span()))
             }
             Some(Binding::Broken) => Err(Stop::Failed),
-            _ => Err(self.fail(&call.receiver, "this is not optional", "declare it as `Option<&Field<..>>`")),
+            _ => Err(self.fail(
+                &call.receiver,
+                "this is not optional",
+                "declare it as `Option<&Field<..>>`",
+            )),
         }
     }
 
     fn sum_of_components(&mut self, value: &Value, call: &syn::ExprMethodCall) -> Flow<ExprId> {
         if value.dimensions().is_none_or(|lengths| lengths.is_empty()) {
             let problem = format!("`sum` adds components, but this is {}", value.describe());
-            let help = "for a sum over the domain write `reduce::sum(..)`, or `reduce::sum_over(K, ..)`";
+            let help =
+                "for a sum over the domain write `reduce::sum(..)`, or `reduce::sum_over(K, ..)`";
             return Err(self.fail(&call.method, problem, help));
         }
         self.add_up(&value.leaves(), (&*call.receiver).into(), call.method.span())
@@ -165,10 +176,12 @@ impl Lowering<'_> {
         (b, b_at): &(Value, At<'_>),
         call: &syn::ExprMethodCall,
     ) -> Flow<Value> {
-        let (left, right) = (a.dimensions().unwrap_or_default(), b.dimensions().unwrap_or_default());
+        let (left, right) =
+            (a.dimensions().unwrap_or_default(), b.dimensions().unwrap_or_default());
         if !matches!((left.len(), right.len()), (1 | 2, 1 | 2)) || left.last() != right.first() {
             let problem = format!("`dot` cannot multiply {} by {}", a.describe(), b.describe());
-            let help = "the left side needs as many columns as the right has rows; `m.t()` transposes";
+            let help =
+                "the left side needs as many columns as the right has rows; `m.t()` transposes";
             return Err(self.fail(call, problem, help));
         }
         let outer = left[..left.len() - 1].iter().chain(&right[1..]);
@@ -179,7 +192,9 @@ impl Lowering<'_> {
             each_vector(&columns, &mut |column| {
                 self.check_size(span)?;
                 let pairs = row.iter().zip(column);
-                let terms = pairs.map(|(&x, &y)| self.operate(Op::Mul, &[(x, *a_at), (y, *b_at)], "`dot`", span));
+                let terms = pairs.map(|(&x, &y)| {
+                    self.operate(Op::Mul, &[(x, *a_at), (y, *b_at)], "`dot`", span)
+                });
                 let terms = terms.collect::<Flow<Vec<_>>>()?;
                 self.add_up(&terms, *b_at, span).map(Tree::Leaf)
             })

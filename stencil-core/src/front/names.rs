@@ -5,9 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
+use super::operation::At;
 use super::signature::{FIELD_NAMES, Kind, arguments_of};
 use super::types::primitive;
 use crate::errors::{Errors, source_text};
@@ -118,11 +122,108 @@ pub fn captured_names(format: &str) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for placeholder in format.replace("{{", "").split('{').skip(1) {
         let name = placeholder.split([':', '}']).next().unwrap_or_default().trim();
-        if name.starts_with(|c: char| c.is_alphabetic() || c == '_') && !names.iter().any(|n| n == name) {
+        if name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && !names.iter().any(|n| n == name)
+        {
             names.push(name.to_owned());
         }
     }
     names
+}
+
+/// The span of a path's last name.
+pub fn path_span(path: &syn::Path) -> Span {
+    path.segments.last().map_or_else(Span::call_site, |last| last.ident.span())
+}
+
+/// A token that stands for an expression. Unlike `Spanned`, this does not print the expression.
+pub fn span_of(expr: &syn::Expr) -> Span {
+    match expr {
+        syn::Expr::Path(path) => path_span(&path.path),
+        syn::Expr::Lit(literal) => literal.lit.span(),
+        syn::Expr::Binary(binary) => binary.op.span(),
+        syn::Expr::Paren(inner) => inner.paren_token.span.join(),
+        syn::Expr::Group(inner) => span_of(&inner.expr),
+        syn::Expr::Index(access) => span_of(&access.expr),
+        syn::Expr::Field(field) => field.member.span(),
+        syn::Expr::Call(call) => span_of(&call.func),
+        syn::Expr::MethodCall(call) => call.method.span(),
+        syn::Expr::Cast(cast) => cast.ty.span(),
+        syn::Expr::Unary(unary) => span_of(&unary.expr),
+        syn::Expr::Assign(assign) => span_of(&assign.left),
+        syn::Expr::Block(block) => block.block.brace_token.span.open(),
+        syn::Expr::If(branch) => branch.if_token.span,
+        syn::Expr::Match(choice) => choice.match_token.span,
+        syn::Expr::ForLoop(each) => each.for_token.span,
+        syn::Expr::While(repeat) => repeat.while_token.span,
+        syn::Expr::Loop(repeat) => repeat.loop_token.span,
+        _ => expr.span(),
+    }
+}
+
+/// Where a block's value is written.
+pub fn tail_of(block: &syn::Block) -> At<'_> {
+    match block.stmts.last() {
+        Some(syn::Stmt::Expr(tail, None)) => tail.into(),
+        _ => At(block, block.brace_token.span.open()),
+    }
+}
+
+pub fn is_negative_literal(expr: &syn::Expr) -> bool {
+    match bare(expr) {
+        syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => {
+            matches!(bare(expr), syn::Expr::Lit(_))
+        }
+        syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(number), .. }) => {
+            number.base10_digits().starts_with('-')
+        }
+        _ => false,
+    }
+}
+
+/// Every identifier of some syntax.
+pub fn mentions(syntax: &dyn ToTokens) -> BTreeSet<String> {
+    let (mut found, mut pending): (_, Vec<TokenStream>) =
+        (BTreeSet::new(), vec![syntax.to_token_stream()]);
+    while let Some(tokens) = pending.pop() {
+        for token in tokens {
+            match token {
+                TokenTree::Ident(ident) => drop(found.insert(ident.to_string())),
+                TokenTree::Group(group) => pending.push(group.stream()),
+                TokenTree::Punct(_) | TokenTree::Literal(_) => {}
+            }
+        }
+    }
+    found
+}
+
+/// The names that a pattern binds.
+pub fn bound_names(pattern: &syn::Pat) -> Vec<String> {
+    let mut finder = Finder::default();
+    finder.visit_pat(pattern);
+    finder.bound
+}
+
+/// The names that the `let`s of a condition bind.
+pub fn tested_names(condition: &syn::Expr) -> Vec<String> {
+    let mut finder = Finder::default();
+    finder.visit_expr(condition);
+    finder.bound
+}
+
+/// The first `#[cfg]` or `#[cfg_attr]` in a body.
+pub fn conditional_attribute(body: &syn::Block) -> Option<&syn::Attribute> {
+    struct First<'a>(Option<&'a syn::Attribute>);
+    impl<'a> Visit<'a> for First<'a> {
+        fn visit_attribute(&mut self, attribute: &'a syn::Attribute) {
+            let path = attribute.path();
+            self.0 =
+                self.0.or((path.is_ident("cfg") || path.is_ident("cfg_attr")).then_some(attribute));
+        }
+    }
+    let mut first = First(None);
+    first.visit_block(body);
+    first.0
 }
 
 #[derive(Default)]
@@ -244,6 +345,10 @@ impl Visit<'_> for Finder {
         self.visit_expr(&index.index);
     }
 
+    fn visit_expr_reference(&mut self, reference: &syn::ExprReference) {
+        self.maybe_table(&reference.expr);
+    }
+
     fn visit_expr_field(&mut self, field: &syn::ExprField) {
         self.names.members.insert(source_text(&field.member));
         self.visit_expr(&field.base);
@@ -260,7 +365,13 @@ impl Visit<'_> for Finder {
     fn visit_expr_call(&mut self, call: &syn::ExprCall) {
         if let Some(path) = as_path(&call.func) {
             let of_type = primitive(&path.segments[0].ident.clone().into()).is_some();
-            if self.is_free(path) && !of_type && reduction(path).is_none() && !path.is_ident("Some") {
+            let is_built_in = super::vertical::order(call).is_some();
+            if self.is_free(path)
+                && !of_type
+                && !is_built_in
+                && reduction(path).is_none()
+                && !path.is_ident("Some")
+            {
                 add(&mut self.names.dependencies, path);
             }
             self.visit_path(path);
@@ -289,7 +400,9 @@ impl Visit<'_> for Finder {
             return arguments.into_iter().take(1).for_each(|element| self.visit_type(element));
         }
         match ty {
-            syn::Type::Path(path) if self.is_free(&path.path) && primitive(&path.path).is_none() => {
+            syn::Type::Path(path)
+                if self.is_free(&path.path) && primitive(&path.path).is_none() =>
+            {
                 add(&mut self.names.types, &path.path);
             }
             _ => visit::visit_type(self, ty),

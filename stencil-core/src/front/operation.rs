@@ -47,7 +47,12 @@ impl Lowering<'_> {
         for part in self.stencil.exprs.reachable(&[id]) {
             if let Some(&value) = self.known.get(&part).filter(|v| !(0..=127).contains(*v)) {
                 let site = self.site(self.stencil.exprs.span(part));
-                self.types.require(self.type_of(part), Requirement::Scalar, Reason::Known(value), site);
+                self.types.require(
+                    self.type_of(part),
+                    Requirement::Scalar,
+                    Reason::Known(value),
+                    site,
+                );
             }
         }
         Some(value)
@@ -214,7 +219,8 @@ impl Lowering<'_> {
         let shape = &widest.unwrap_or(&operands[0]).0;
         for (value, at) in operands {
             if value.dimensions().is_none() {
-                let problem = format!("expected a scalar, a vector or a matrix, found {}", value.describe());
+                let problem =
+                    format!("expected a scalar, a vector or a matrix, found {}", value.describe());
                 return Err(self.fail(at.0, problem, "take one member, as in `pair.0`"));
             }
             if !matches!(value, Tree::Leaf(_)) && value.zip(shape).is_none() {
@@ -226,7 +232,8 @@ impl Lowering<'_> {
         let columns: Vec<_> = operands.iter().map(|(value, at)| (value.leaves(), *at)).collect();
         let mut number = 0;
         shape.try_map(&mut |_| {
-            let row: Vec<_> = columns.iter().map(|(ids, at)| (ids[number % ids.len()], *at)).collect();
+            let row: Vec<_> =
+                columns.iter().map(|(ids, at)| (ids[number % ids.len()], *at)).collect();
             number += 1;
             combine(self, &row)
         })

@@ -37,37 +37,57 @@ impl Lowering<'_> {
                 if cond == CondId::FALSE {
                     return Ok(cond);
                 }
-                let guard = self.under(cond, guarded.if_token.span, |this| this.condition(&guarded.guard))?;
+                let guard =
+                    self.under(cond, guarded.if_token.span, |this| this.condition(&guarded.guard))?;
                 Ok(self.stencil.conds.and(cond, guard))
             }
             (Pat::Or(or), _) => or.cases.iter().try_fold(CondId::FALSE, |any, case| {
                 let (one, bound) = self.capture(|this| this.pattern(case, subject));
                 if !bound.is_empty() {
                     let help = "write `name @ (a | b)`, or one arm for each";
-                    return Err(self.fail(case, "an alternative cannot bind a name in a stencil", help));
+                    return Err(self.fail(
+                        case,
+                        "an alternative cannot bind a name in a stencil",
+                        help,
+                    ));
                 }
                 Ok(self.stencil.conds.or(any, one?))
             }),
-            (_, Binding::Optional(present, field)) => self.optional_pattern(pattern, *present, field.as_deref()),
+            (_, Binding::Optional(present, field)) => {
+                self.optional_pattern(pattern, *present, field.as_deref())
+            }
             (_, Binding::Value(value)) => self.value_pattern(pattern, value),
             _ => Err(Stop::Failed),
         }
     }
 
-    fn optional_pattern(&mut self, pattern: &Pat, present: CondId, field: Option<&Binding>) -> Flow<CondId> {
+    fn optional_pattern(
+        &mut self,
+        pattern: &Pat,
+        present: CondId,
+        field: Option<&Binding>,
+    ) -> Flow<CondId> {
         match pattern {
-            Pat::Ident(name) if name.ident == "None" => return Ok(self.stencil.conds.negate(present)),
-            Pat::TupleStruct(some) if some.path.is_ident("Some") && some.elems.len() == 1 => match &some.elems[0] {
-                Pat::Wild(_) => return Ok(present),
-                Pat::Ident(name) if name.subpat.is_none() => {
-                    self.define(&name.ident, field.cloned().unwrap_or(Binding::Broken))?;
-                    return Ok(present);
+            Pat::Ident(name) if name.ident == "None" => {
+                return Ok(self.stencil.conds.negate(present));
+            }
+            Pat::TupleStruct(some) if some.path.is_ident("Some") && some.elems.len() == 1 => {
+                match &some.elems[0] {
+                    Pat::Wild(_) => return Ok(present),
+                    Pat::Ident(name) if name.subpat.is_none() => {
+                        self.define(&name.ident, field.cloned().unwrap_or(Binding::Broken))?;
+                        return Ok(present);
+                    }
+                    _ => {}
                 }
-                _ => {}
-            },
+            }
             _ => {}
         }
-        Err(self.fail(pattern, "this pattern does not fit an optional field", "write `Some(name)` or `None`"))
+        Err(self.fail(
+            pattern,
+            "this pattern does not fit an optional field",
+            "write `Some(name)` or `None`",
+        ))
     }
 
     fn value_pattern(&mut self, pattern: &Pat, value: &Value) -> Flow<CondId> {
@@ -76,27 +96,45 @@ impl Lowering<'_> {
                 let subject = Binding::Value(value.clone());
                 let inner = name.subpat.as_ref().map(|(_, inner)| self.pattern(inner, &subject));
                 let binding = match name.mutability {
-                    Some(_) => self.variable(&name.ident, true, Declared { value: Some(value.clone()), types: None, axes: None }),
+                    Some(_) => self.variable(
+                        &name.ident,
+                        true,
+                        Declared { value: Some(value.clone()), types: None, axes: None },
+                    ),
                     None => subject,
                 };
                 self.define(&name.ident, binding)?;
                 return inner.unwrap_or(Ok(CondId::TRUE));
             }
             Pat::Ident(name) => {
-                let path = syn::ExprPath { attrs: Vec::new(), qself: None, path: name.ident.clone().into() };
+                let path = syn::ExprPath {
+                    attrs: Vec::new(),
+                    qself: None,
+                    path: name.ident.clone().into(),
+                };
                 return self.compare(Op::Eq, value, &syn::Expr::Path(path));
             }
             Pat::Path(path) => return self.compare(Op::Eq, value, &syn::Expr::Path(path.clone())),
-            Pat::Lit(syn::ExprLit { lit: syn::Lit::Bool(wanted), .. }) if let Tree::Leaf(id) = value => {
+            Pat::Lit(syn::ExprLit { lit: syn::Lit::Bool(wanted), .. })
+                if let Tree::Leaf(id) = value =>
+            {
                 let cond = self.test(*id, At(pattern, wanted.span))?;
                 return Ok(if wanted.value { cond } else { self.stencil.conds.negate(cond) });
             }
-            Pat::Lit(literal) => return self.compare(Op::Eq, value, &syn::Expr::Lit(literal.clone())),
+            Pat::Lit(literal) => {
+                return self.compare(Op::Eq, value, &syn::Expr::Lit(literal.clone()));
+            }
             Pat::Range(range) => {
-                let up_to = if matches!(range.limits, syn::RangeLimits::Closed(_)) { Op::Le } else { Op::Lt };
+                let up_to = if matches!(range.limits, syn::RangeLimits::Closed(_)) {
+                    Op::Le
+                } else {
+                    Op::Lt
+                };
                 let mut all = CondId::TRUE;
                 for (op, bound) in [(Op::Ge, &range.start), (up_to, &range.end)] {
-                    let one = bound.as_ref().map_or(Ok(CondId::TRUE), |bound| self.compare(op, value, bound))?;
+                    let one = bound
+                        .as_ref()
+                        .map_or(Ok(CondId::TRUE), |bound| self.compare(op, value, bound))?;
                     all = self.stencil.conds.and(all, one);
                 }
                 return Ok(all);
@@ -110,10 +148,13 @@ impl Lowering<'_> {
             }
         };
         let values = self.split(Some(value), parts.len(), is_tuple, pattern)?;
-        parts.iter().zip(values.into_iter().flatten()).try_fold(CondId::TRUE, |all, (part, value)| {
-            let one = self.pattern(part, &Binding::Value(value))?;
-            Ok(self.stencil.conds.and(all, one))
-        })
+        parts.iter().zip(values.into_iter().flatten()).try_fold(
+            CondId::TRUE,
+            |all, (part, value)| {
+                let one = self.pattern(part, &Binding::Value(value))?;
+                Ok(self.stencil.conds.and(all, one))
+            },
+        )
     }
 
     fn compare(&mut self, op: Op, value: &Value, constant: &syn::Expr) -> Flow<CondId> {
@@ -127,7 +168,12 @@ impl Lowering<'_> {
     }
 
     /// Has rustc check that some pattern matches each value.
-    pub fn require_exhaustive(&mut self, subject: &Binding, patterns: &[&Pat], expr: &syn::Expr) -> Flow<()> {
+    pub fn require_exhaustive(
+        &mut self,
+        subject: &Binding,
+        patterns: &[&Pat],
+        expr: &syn::Expr,
+    ) -> Flow<()> {
         let (Binding::Value(value), false) = (subject, patterns.is_empty()) else {
             return Err(self.fail(expr, "this `match` leaves a case out", "add an arm `_ => ..`"));
         };

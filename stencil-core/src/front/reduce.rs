@@ -24,16 +24,24 @@ impl Lowering<'_> {
                 return Err(self.fail(name, format!("there is no reduction `{name}`"), help));
             }
         };
-        let (axes, operand) = match (kind == text, call.args.iter().collect::<Vec<_>>().as_slice()) {
+        let (axes, operand) = match (kind == text, call.args.iter().collect::<Vec<_>>().as_slice())
+        {
             (true, &[operand]) => (self.stencil.axes, operand),
             (false, &[axes, operand]) => (self.reduced_axes(axes)?, operand),
             _ => {
-                let help = format!("write `reduce::{kind}(e)` for the domain, or `reduce::{kind}_over(K, e)` for some axes");
-                return Err(self.fail(call, format!("these are not the arguments of `{name}`"), help));
+                let help = format!(
+                    "write `reduce::{kind}(e)` for the domain, or `reduce::{kind}_over(K, e)` for some axes"
+                );
+                return Err(self.fail(
+                    call,
+                    format!("these are not the arguments of `{name}`"),
+                    help,
+                ));
             }
         };
         if self.vertical.is_some() {
-            let help = "reduce before the loop; to choose levels, reduce `if K < n { e } else { 0.0 }`";
+            let help =
+                "reduce before the loop; to choose levels, reduce `if K < n { e } else { 0.0 }`";
             return Err(self.fail(call, "a reduction cannot stand inside a `for K` loop", help));
         }
         if !self.loops.is_empty() {
@@ -58,7 +66,11 @@ impl Lowering<'_> {
         let path = as_path(expr);
         let axes = path.and_then(|path| self.axis_named(path).map(Axes::from).or(named_axes(path)));
         let Some(axes) = axes else {
-            return Err(self.fail(expr, "these are not axes", "write one of `I`, `J`, `K`, `IJ`, `IK`, `JK` and `IJK`"));
+            return Err(self.fail(
+                expr,
+                "these are not axes",
+                "write one of `I`, `J`, `K`, `IJ`, `IK`, `JK` and `IJK`",
+            ));
         };
         axes.iter().try_for_each(|axis| self.require_axis(axis, expr))?;
         Ok(axes)

@@ -41,12 +41,22 @@ impl Lowering<'_> {
     }
 
     pub fn declared_in_sweep(&mut self, name: &str, at: &dyn ToTokens) -> Stop {
-        let problem = format!("`{name}` is declared inside `forward` or `backward`, so it has no other levels");
-        let help = format!("declare `{name}` before the loop, or put the offset on the fields that it is made of");
+        let problem = format!(
+            "`{name}` is declared inside `forward` or `backward`, so it has no other levels"
+        );
+        let help = format!(
+            "declare `{name}` before the loop, or put the offset on the fields that it is made of"
+        );
         self.fail(at, problem, help)
     }
 
-    pub fn replay(&mut self, buffer: BufferId, moves: Moves, at: &dyn ToTokens, span: Span) -> Flow<ExprId> {
+    pub fn replay(
+        &mut self,
+        buffer: BufferId,
+        moves: Moves,
+        at: &dyn ToTokens,
+        span: Span,
+    ) -> Flow<ExprId> {
         let local = self.locals[buffer];
         let depth = local.position.loops;
         let region = self.loops[depth - 1].region;
@@ -61,9 +71,11 @@ impl Lowering<'_> {
         let level = match moves[Axis::K] {
             Move::By(_) | Move::Checked(Index::Offset(_)) => None,
             Move::Checked(Index::At { position, .. }) => Some(position),
-            Move::Relative(level) | Move::Absolute(level) => {
-                Some(self.level_in_domain(level, "a position along K is outside the domain".into(), span))
-            }
+            Move::Relative(level) | Move::Absolute(level) => Some(self.level_in_domain(
+                level,
+                "a position along K is outside the domain".into(),
+                span,
+            )),
         };
         let mut replay = Replay {
             offsets: moves.map(|step| if let Move::By(by) = step { by } else { 0 }),
@@ -74,11 +86,17 @@ impl Lowering<'_> {
             span,
         };
         let mut needed = HashSet::from([buffer]);
-        let nodes = self.slice(&self.bodies[depth][region.first_node..], region, level.is_some(), &mut needed);
+        let nodes = self.slice(
+            &self.bodies[depth][region.first_node..],
+            region,
+            level.is_some(),
+            &mut needed,
+        );
         let mut needed: Vec<_> = needed.into_iter().collect();
         needed.sort_unstable();
         for old in needed {
-            let (model, declaration) = (self.stencil.buffers[old].clone(), self.stencil.declarations[old]);
+            let (model, declaration) =
+                (self.stencil.buffers[old].clone(), self.stencil.declarations[old]);
             let new = self.declare(&model.name, declaration.ty, self.here(), declaration.span);
             self.stencil.declarations[new].has_fixed_axes = declaration.has_fixed_axes;
             self.stencil.buffers[new] = model;
@@ -92,15 +110,26 @@ impl Lowering<'_> {
     }
 
     /// The nodes that give the `needed` buffers their values. Adds what these read in the region.
-    fn slice(&self, nodes: &[Node], region: Region, with_context: bool, needed: &mut HashSet<BufferId>) -> Vec<Node> {
+    fn slice(
+        &self,
+        nodes: &[Node],
+        region: Region,
+        with_context: bool,
+        needed: &mut HashSet<BufferId>,
+    ) -> Vec<Node> {
         let mut kept = Vec::new();
         for node in nodes.iter().rev() {
             let body = match node {
                 Node::Statement(statement) => {
                     if statement.target().is_some_and(|target| needed.contains(&target.buffer)) {
-                        let mut inputs: Vec<_> = self.stencil.reads(statement).iter().map(|read| read.buffer).collect();
+                        let mut inputs: Vec<_> =
+                            self.stencil.reads(statement).iter().map(|read| read.buffer).collect();
                         inputs.extend(self.masks(statement.context).filter(|_| with_context));
-                        needed.extend(inputs.into_iter().filter(|&input| self.locals[input].position.serial >= region.serial));
+                        needed.extend(
+                            inputs.into_iter().filter(|&input| {
+                                self.locals[input].position.serial >= region.serial
+                            }),
+                        );
                         kept.push(node.clone());
                     }
                     continue;
@@ -115,7 +144,9 @@ impl Lowering<'_> {
             };
             match node {
                 Node::Sweep(sweep, _) if !body.is_empty() => kept.push(Node::Sweep(*sweep, body)),
-                Node::Repeat(repeat, _) if !body.is_empty() => kept.push(Node::Repeat(*repeat, body)),
+                Node::Repeat(repeat, _) if !body.is_empty() => {
+                    kept.push(Node::Repeat(*repeat, body))
+                }
                 _ => {}
             }
         }
@@ -132,7 +163,11 @@ impl Lowering<'_> {
 
     fn cannot_replay(&mut self, replay: &Replay<'_>) -> Stop {
         let problem = "inside this loop, the value cannot be worked out at another level";
-        self.fail(replay.at, problem, "compute it into a temporary that is declared before the loop")
+        self.fail(
+            replay.at,
+            problem,
+            "compute it into a temporary that is declared before the loop",
+        )
     }
 
     fn copy_node(&mut self, node: &Node, replay: &Replay<'_>) -> Flow<Node> {
@@ -141,23 +176,34 @@ impl Lowering<'_> {
             body.iter().map(|node| this.copy_node(node, replay)).collect()
         };
         match node {
-            Node::Statement(statement) => self.copy_statement(statement, replay).map(Node::Statement),
+            Node::Statement(statement) => {
+                self.copy_statement(statement, replay).map(Node::Statement)
+            }
             Node::Sweep(sweep, body) if replay.offsets[Axis::K] == 0 && replay.level.is_none() => {
                 Ok(Node::Sweep(*sweep, copy_all(self, body)?))
             }
             Node::Sweep(..) => Err(self.cannot_replay(replay)),
             Node::Repeat(repeat, body) => {
-                let copy = Repeat { id: self.new_repeat(), active: replay.copies[&repeat.active], ..*repeat };
+                let copy = Repeat {
+                    id: self.new_repeat(),
+                    active: replay.copies[&repeat.active],
+                    ..*repeat
+                };
                 Ok(Node::Repeat(copy, copy_all(self, body)?))
             }
         }
     }
 
     fn copy_statement(&mut self, statement: &Statement, replay: &Replay<'_>) -> Flow<Statement> {
-        let Action::Store(target) = statement.action else { return Err(self.cannot_replay(replay)) };
+        let Action::Store(target) = statement.action else {
+            return Err(self.cannot_replay(replay));
+        };
         let mask = self.moved_cond(statement.mask, replay);
         let mut inner = self.stencil.conds.conjuncts(statement.context);
-        inner.retain(|cond| !replay.outer.contains(cond) && self.masks(*cond).all(|mask| replay.copies.contains_key(&mask)));
+        inner.retain(|cond| {
+            !replay.outer.contains(cond)
+                && self.masks(*cond).all(|mask| replay.copies.contains_key(&mask))
+        });
         let inner = self.stencil.conds.all(inner);
         let context = self.moved_cond(inner, replay);
         self.under(context, replay.span, |this| {
@@ -166,8 +212,16 @@ impl Lowering<'_> {
                 let expr = this.stencil.exprs[id].map_operands(|operand| moved[&operand]);
                 moved.insert(id, this.moved_expr(id, expr, replay)?);
             }
-            let target = Place { buffer: replay.copies[&target.buffer], ..target.map_positions(|id| moved[&id]) };
-            Ok(this.new_statement(Action::Store(target), moved[&statement.value], mask, statement.span))
+            let target = Place {
+                buffer: replay.copies[&target.buffer],
+                ..target.map_positions(|id| moved[&id])
+            };
+            Ok(this.new_statement(
+                Action::Store(target),
+                moved[&statement.value],
+                mask,
+                statement.span,
+            ))
         })
     }
 
@@ -197,7 +251,9 @@ impl Lowering<'_> {
                 });
                 return self.read(place.buffer, moves, replay.at, span);
             }
-            Expr::Inside(buffer, axis, at) => Expr::Inside(*replay.copies.get(&buffer).unwrap_or(&buffer), axis, at),
+            Expr::Inside(buffer, axis, at) => {
+                Expr::Inside(*replay.copies.get(&buffer).unwrap_or(&buffer), axis, at)
+            }
             Expr::Test(cond) => Expr::Test(self.moved_cond(cond, replay)),
             Expr::Checked { value, fails, context, site } => {
                 Expr::Checked { value, fails, context: self.moved_cond(context, replay), site }

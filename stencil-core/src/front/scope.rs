@@ -177,7 +177,11 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         let problem = format!("this stencil has no axis `{axis}`: its fields are over {axes}");
-        Err(self.fail(at, problem, format!("give it a field that has `{axis}`, or use another axis")))
+        Err(self.fail(
+            at,
+            problem,
+            format!("give it a field that has `{axis}`, or use another axis"),
+        ))
     }
 
     /// What a name, or a member of a struct, is bound to. `None` for any other expression.

@@ -2,6 +2,7 @@
 
 use syn::{GenericArgument, PathArguments, Type};
 
+use super::value::{Flow, Tree};
 use crate::errors::{Errors, Outcome};
 use crate::geometry::Axes;
 use crate::limits;
@@ -62,7 +63,9 @@ pub const FIELD_NAMES: [&str; 4] = ["Field", "FieldRef", "View", "ViewMut"];
 impl Shape {
     pub fn parse(ty: &Type, errors: &mut Errors) -> Outcome<Self> {
         match bare_type(ty) {
-            Type::Path(path) if path.qself.is_none() && arguments_of(ty, &FIELD_NAMES).is_none() => {
+            Type::Path(path)
+                if path.qself.is_none() && arguments_of(ty, &FIELD_NAMES).is_none() =>
+            {
                 Ok(Self::Scalar(path.path.clone()))
             }
             Type::Array(array) => {
@@ -85,6 +88,45 @@ impl Shape {
                 "use a scalar such as `f64`, an array such as `[f64; 3]`, or a tuple of these",
             )),
         }
+    }
+
+    pub fn of_result(output: &syn::ReturnType, errors: &mut Errors) -> Outcome<Self> {
+        match output {
+            syn::ReturnType::Default => Ok(Self::Tuple(Vec::new())),
+            syn::ReturnType::Type(_, ty) if arguments_of(ty, &["Result"]).is_some() => {
+                let help = "write only the type of the value, or none: a stencil's function returns a `Result` of it";
+                Err(errors.on(ty, "the body does not return a `Result`", help))
+            }
+            syn::ReturnType::Type(_, ty) if arguments_of(ty, &FIELD_NAMES).is_some() => {
+                let help = "a stencil assigns a `&mut Field` parameter, and a function returns the value at one point, such as `f64`";
+                Err(errors.on(ty, "a field cannot be returned", help))
+            }
+            syn::ReturnType::Type(_, ty) => Self::parse(ty, errors),
+        }
+    }
+
+    /// Replaces each scalar's name, which `_` lacks.
+    pub fn resolve<T: Copy>(
+        &self,
+        scalar: &mut dyn FnMut(Option<&syn::Path>) -> Flow<T>,
+    ) -> Flow<Tree<T>> {
+        match self {
+            Self::Scalar(path) => scalar(Some(path)).map(Tree::Leaf),
+            Self::Unknown => scalar(None).map(Tree::Leaf),
+            Self::Array(element, length) => {
+                (0..*length).map(|_| element.resolve(scalar)).collect::<Flow<_>>().map(Tree::Array)
+            }
+            Self::Tuple(members) => members
+                .iter()
+                .map(|member| member.resolve(scalar))
+                .collect::<Flow<_>>()
+                .map(Tree::Tuple),
+        }
+    }
+
+    pub fn fits_in_a_field(&self) -> bool {
+        let dimensions = self.resolve(&mut |_| Ok(())).ok().and_then(|tree| tree.dimensions());
+        dimensions.is_some_and(|lengths| lengths.len() <= 2)
     }
 
     pub fn scalars(&self) -> usize {
@@ -131,8 +173,22 @@ impl FieldType {
                 errors.on(axes, "these are not the axes of a field", help)
             })?,
         };
+        refuse_pointer_sized(element, errors)?;
         let element = Shape::parse(element, errors)?;
         Ok(Self { element, axes, is_mutable: false, is_optional: false })
+    }
+}
+
+/// Fields and tables are read in place, so their scalars cannot be converted to `i64`.
+fn refuse_pointer_sized(element: &Type, errors: &mut Errors) -> Outcome<()> {
+    match bare_type(element) {
+        Type::Array(array) => refuse_pointer_sized(&array.elem, errors),
+        _ if arguments_of(element, &["usize", "isize"]).is_some() => Err(errors.on(
+            element,
+            "a field or a table cannot hold this type",
+            "use `i32` or `i64`: any integer can be an index",
+        )),
+        _ => Ok(()),
     }
 }
 
@@ -142,6 +198,15 @@ fn axes_of(ty: &Type) -> Option<Axes> {
 }
 
 impl Kind {
+    /// What it holds at one point, or at one index.
+    pub fn element(&self) -> Shape {
+        match self {
+            Self::Value(shape) | Self::Field(FieldType { element: shape, .. }) => shape.clone(),
+            Self::Table(element) => Shape::Scalar(element.clone()),
+            Self::Struct { .. } => Shape::Tuple(Vec::new()),
+        }
+    }
+
     /// Reads the type of a parameter.
     pub fn parse(ty: &Type, errors: &mut Errors) -> Outcome<Self> {
         if arguments_of(ty, &FIELD_NAMES).is_some() {
@@ -202,6 +267,7 @@ impl Kind {
     }
 
     fn table(element: &Type, errors: &mut Errors) -> Outcome<Self> {
+        refuse_pointer_sized(element, errors)?;
         match Shape::parse(element, errors)? {
             Shape::Scalar(path) => Ok(Self::Table(path)),
             _ => Err(errors.on(
@@ -217,6 +283,40 @@ fn is_struct_name(ty: &Type) -> bool {
     let Type::Path(path) = ty else { return false };
     let is_scalar = super::types::primitive(&path.path).is_some();
     !is_scalar && arguments_of(ty, &["Vec", "Option", "str"]).is_none()
+}
+
+pub enum GenericKind<'a> {
+    Type { is_real: bool },
+    Axis,
+    Space,
+    Constant(&'a Type),
+}
+
+/// The generic parameters other than lifetimes, told apart by their bounds.
+pub fn generics(signature: &syn::Signature) -> Vec<(&syn::Ident, GenericKind<'_>)> {
+    let clauses = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let kinds = signature.generics.params.iter().filter_map(|generic| match generic {
+        syn::GenericParam::Lifetime(_) => None,
+        syn::GenericParam::Const(constant) => Some((&constant.ident, GenericKind::Constant(&constant.ty))),
+        syn::GenericParam::Type(ty) => {
+            let later = clauses.clone().filter_map(|predicate| match predicate {
+                syn::WherePredicate::Type(clause) => {
+                    arguments_of(&clause.bounded_ty, &[&ty.ident.to_string()]).map(|_| &clause.bounds)
+                }
+                _ => None,
+            });
+            let bounds: Vec<_> = ty.bounds.iter().chain(later.flatten()).collect();
+            let has = |name: &str| {
+                bounds.iter().any(|bound| matches!(bound, syn::TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == name)))
+            };
+            Some((&ty.ident, match (has("Axis") || has("Axes"), has("Space")) {
+                (true, _) => GenericKind::Axis,
+                (_, true) => GenericKind::Space,
+                _ => GenericKind::Type { is_real: has("Real") },
+            }))
+        }
+    });
+    kinds.collect()
 }
 
 /// A parameter of a stencil or of a function.
@@ -246,7 +346,8 @@ fn parameter(input: &syn::FnArg, errors: &mut Errors) -> Outcome<Parameter> {
         let help = "write a free function that takes `&State`, and derive `stencil::Parameters`";
         return Err(errors.on(input, "a method cannot be a stencil or a stencil function", help));
     };
-    let syn::Pat::Ident(syn::PatIdent { ident, mutability, by_ref: None, subpat: None, .. }) = &*typed.pat
+    let syn::Pat::Ident(syn::PatIdent { ident, mutability, by_ref: None, subpat: None, .. }) =
+        &*typed.pat
     else {
         return Err(errors.on(&typed.pat, "a parameter needs a plain name", "write `name: Type`"));
     };

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Span, TokenStream};
 
+use super::value::Tree;
 use crate::errors::Errors;
 use crate::ids::{IdVec, TypeId};
 use crate::scalar::{Requirement, ScalarType};
@@ -26,24 +27,33 @@ pub struct Witness {
     pub tokens: TokenStream,
     /// Whether the tokens name a parameter, and so cannot stand in a function of their own.
     pub needs_parameters: bool,
+    /// Whether it is `f32` or `f64` in any program that compiles.
+    pub is_real: bool,
 }
 
 /// What is left for rustc.
 #[derive(Clone)]
 pub enum Check {
-    Same { expected: Ty, found: Ty },
+    Same {
+        expected: Ty,
+        found: Ty,
+    },
     Meets(Ty, Requirement),
     /// An integer literal is one of the type's values.
     Holds(Ty, i64),
     /// The arms of a `match` on values of these types leave nothing out.
-    Exhaustive(Vec<Ty>, TokenStream),
+    Exhaustive(Tree<Ty>, TokenStream),
+    /// A division is allowed where it stands only if it cannot fault.
+    RealDivision(Ty),
 }
 
 /// Why a type must meet a requirement.
 #[derive(Clone)]
 pub enum Reason {
     IntegerLiteral(i128),
-    RealLiteral,
+    RealLiteral {
+        fits_single: bool,
+    },
     /// What needs it, such as "`sqrt`" or "an index".
     Use(String),
     /// A known integer was worked out with no regard to overflow.
@@ -80,7 +90,8 @@ pub struct Types {
     pub witnesses: Vec<Witness>,
     witness_numbers: HashMap<String, usize>,
     demands: Vec<Demand>,
-    matches: Vec<(Vec<TypeId>, TokenStream, Span)>,
+    compared: HashSet<(Ty, Ty)>,
+    matches: Vec<(Tree<TypeId>, TokenStream, Span)>,
     pub checks: Vec<(Check, Span)>,
 }
 
@@ -102,8 +113,13 @@ impl Types {
     }
 
     pub fn opaque(&mut self, witness: Witness) -> TypeId {
+        self.opaque_as(witness.tokens.to_string(), witness)
+    }
+
+    /// An opaque type that is the same as all others with this key.
+    pub fn opaque_as(&mut self, key: String, witness: Witness) -> TypeId {
         let next = self.witnesses.len();
-        let number = *self.witness_numbers.entry(witness.tokens.to_string()).or_insert(next);
+        let number = *self.witness_numbers.entry(key).or_insert(next);
         if number == next {
             self.witnesses.push(witness);
         }
@@ -124,6 +140,18 @@ impl Types {
         }
     }
 
+    /// Whether a type is already known to be `f32` or `f64`.
+    pub fn is_real(&self, id: TypeId) -> bool {
+        self.so_far(id).is_some_and(|ty| self.is_surely_real(ty))
+    }
+
+    pub fn is_surely_real(&self, ty: Ty) -> bool {
+        match ty {
+            Ty::Known(ty) => ty.is_real(),
+            Ty::Generic(number) => self.witnesses[number].is_real,
+        }
+    }
+
     pub fn unify(&mut self, expected: TypeId, found: TypeId, site: Site) -> Agreement {
         let (a, b) = (self.root(expected), self.root(found));
         match (self.so_far(a), self.so_far(b)) {
@@ -136,7 +164,7 @@ impl Types {
                 return Agreement::Differ(expected, found);
             }
             (Some(expected), Some(found)) => {
-                if !site.is_checked {
+                if !site.is_checked && self.compared.insert((expected, found)) {
                     self.checks.push((Check::Same { expected, found }, site.span));
                 }
                 return Agreement::Deferred;
@@ -149,7 +177,7 @@ impl Types {
         self.demands.push(Demand { ty, requirement, reason, site });
     }
 
-    pub fn require_exhaustive(&mut self, types: Vec<TypeId>, arms: TokenStream, site: Site) {
+    pub fn require_exhaustive(&mut self, types: Tree<TypeId>, arms: TokenStream, site: Site) {
         if !site.is_checked {
             self.matches.push((types, arms, site.span));
         }
@@ -158,10 +186,19 @@ impl Types {
     /// Gives open types their defaults, as Rust does, and checks all requirements.
     pub fn finish(&mut self, errors: &mut Errors) -> IdVec<TypeId, Ty> {
         let demands = std::mem::take(&mut self.demands);
+        let integers =
+            demands.iter().filter(|demand| matches!(demand.reason, Reason::IntegerLiteral(_)));
+        let counted: HashSet<_> = integers.map(|demand| self.root(demand.ty)).collect();
         for demand in demands.iter().filter(|demand| demand.requirement == Requirement::Real) {
             let root = self.root(demand.ty);
-            if self.so_far(root).is_none() {
-                self.entries[root] = Entry::Is(Ty::Known(ScalarType::F64));
+            match self.so_far(root) {
+                None if !counted.contains(&root)
+                    || matches!(demand.reason, Reason::RealLiteral { .. }) =>
+                {
+                    self.entries[root] = Entry::Is(Ty::Known(ScalarType::F64));
+                }
+                Some(Ty::Generic(number)) => self.witnesses[number].is_real = true,
+                _ => {}
             }
         }
         let default = Ty::Known(ScalarType::I32);
@@ -173,7 +210,8 @@ impl Types {
             match resolved[ty] {
                 Ty::Known(ty) => {
                     let problem = problem(ty, requirement, &reason);
-                    if let Some((problem, help)) = problem.filter(|_| failed.insert(site.statement)) {
+                    if let Some((problem, help)) = problem.filter(|_| failed.insert(site.statement))
+                    {
                         errors.at(site.span, problem, help);
                     }
                 }
@@ -191,7 +229,7 @@ impl Types {
             }
         }
         for (types, arms, span) in std::mem::take(&mut self.matches) {
-            let types = types.into_iter().map(|ty| resolved[ty]).collect();
+            let types = types.map(|ty| resolved[ty]);
             self.checks.push((Check::Exhaustive(types, arms), span));
         }
         resolved
@@ -212,12 +250,15 @@ fn problem(ty: ScalarType, requirement: Requirement, reason: &Reason) -> Option<
             let problem = format!("this works out to {value}, which is out of range for `{name}`");
             (problem, "use a wider type".into())
         }
+        Reason::RealLiteral { fits_single: false } if ty == ScalarType::F32 => {
+            ("this number is out of range for `f32`".into(), "use `f64`".into())
+        }
         Reason::Known(_) => return None,
         _ if requirement.is_met_by(ty) => return None,
         Reason::IntegerLiteral(_) => {
             ("expected `bool`, found an integer".into(), "compare it, as in `n != 0`".into())
         }
-        Reason::RealLiteral => (
+        Reason::RealLiteral { .. } => (
             format!("expected `{name}`, found a real number"),
             "convert the other side with `as f64`, or write an integer".into(),
         ),
@@ -231,7 +272,9 @@ fn problem(ty: ScalarType, requirement: Requirement, reason: &Reason) -> Option<
                 Requirement::Bits if user == "`^`" => {
                     ("an integer or a `bool`", "for a power, write `x.powi(2)` or `x.powf(y)`")
                 }
-                Requirement::Bits => ("an integer or a `bool`", "compare it first, as in `x > 0.0`"),
+                Requirement::Bits => {
+                    ("an integer or a `bool`", "compare it first, as in `x > 0.0`")
+                }
                 Requirement::Signed => ("a signed number", "convert it first, as in `n as i32`"),
                 _ => ("a number", "convert it first, as in `flag as i32`"),
             };

@@ -85,7 +85,7 @@ impl<T: Copy> Tree<T> {
     pub fn zip<U: Copy>(&self, other: &Tree<U>) -> Option<Tree<(T, U)>> {
         let all = |ours: &[Self], theirs: &[Tree<U>]| {
             let pairs = ours.iter().zip(theirs).map(|(a, b)| a.zip(b));
-            (ours.len() == theirs.len()).then(|| pairs.collect())?
+            (ours.len() == theirs.len()).then(|| pairs.collect::<Option<Vec<_>>>())?
         };
         match (self, other) {
             (Self::Leaf(a), Tree::Leaf(b)) => Some(Tree::Leaf((*a, *b))),

@@ -58,14 +58,24 @@ impl Lowering<'_> {
                 Err(self.fail(&each.expr, "a `for K` loop needs an order", help))
             }
             (Some(axis), _) => {
-                let help = format!("a statement covers all points; choose some with `if {axis} < 2`");
+                let help =
+                    format!("a statement covers all points; choose some with `if {axis} < 2`");
                 Err(self.fail(&each.pat, format!("there are no loops over `{axis}`"), help))
             }
-            (None, Some(_)) => Err(self.fail(&each.pat, "the variable of a vertical loop is `K`", "write `for K in`")),
+            (None, Some(_)) => Err(self.fail(
+                &each.pat,
+                "the variable of a vertical loop is `K`",
+                "write `for K in`",
+            )),
         })
     }
 
-    fn levels_loop(&mut self, each: &syn::ExprForLoop, direction: Option<Direction>, call: &syn::ExprCall) -> Flow<Value> {
+    fn levels_loop(
+        &mut self,
+        each: &syn::ExprForLoop,
+        direction: Option<Direction>,
+        call: &syn::ExprCall,
+    ) -> Flow<Value> {
         let (keyword, span) = (&each.for_token, each.for_token.span);
         self.require_axis(Axis::K, &each.pat)?;
         if self.vertical.is_some() {
@@ -73,26 +83,27 @@ impl Lowering<'_> {
             let header = quote::quote!(#keyword K in #call);
             return Err(self.fail(&header, "`for K` loops do not nest", help));
         }
-        let levels = self.levels(call);
+        let levels = self.levels(call, direction.is_some());
         self.notes.uniform.push((Uniform::AroundLoop(self.context()), self.span(span)));
         let (is_sound, levels) = match levels {
             Err(Stop::Failed) => (false, Levels { fixed: CondId::TRUE, tests: Vec::new() }),
             levels => (true, levels?),
         };
         self.vertical = Some(Vertical { has_run_time_bounds: !levels.tests.is_empty() });
-        let lowered = self.target(Kind::Vertical, each.label.as_ref(), None, At(keyword, span), |this| {
-            this.assume(levels.fixed, span);
-            let round = |this: &mut Self| {
-                this.assume_within(&levels.tests, span);
-                this.round(&each.body).map(|()| Tree::UNIT)
-            };
-            let Some(direction) = direction else { return round(this) };
-            let (lowered, body) = this.loop_body(true, round);
-            if !body.is_empty() && levels.fixed != CondId::FALSE {
-                this.push(Node::Sweep(Sweep { direction, range: levels.fixed }, body));
-            }
-            lowered
-        });
+        let lowered =
+            self.target(Kind::Vertical, each.label.as_ref(), None, At(keyword, span), |this| {
+                this.assume(levels.fixed, span);
+                let round = |this: &mut Self| {
+                    this.assume_within(&levels.tests, span);
+                    this.round(&each.body).map(|()| Tree::UNIT)
+                };
+                let Some(direction) = direction else { return round(this) };
+                let (lowered, body) = this.loop_body(true, round);
+                if !body.is_empty() && levels.fixed != CondId::FALSE {
+                    this.push(Node::Sweep(Sweep { direction, range: levels.fixed }, body));
+                }
+                lowered
+            });
         self.vertical = None;
         if is_sound { lowered } else { Err(Stop::Failed) }
     }
@@ -111,23 +122,30 @@ impl Lowering<'_> {
         }
     }
 
-    fn levels(&mut self, call: &syn::ExprCall) -> Flow<Levels> {
-        let (Some(syn::Expr::Range(range)), 1) = (call.args.first().map(bare), call.args.len()) else {
+    fn levels(&mut self, call: &syn::ExprCall, is_sweep: bool) -> Flow<Levels> {
+        let (Some(syn::Expr::Range(range)), 1) = (call.args.first().map(bare), call.args.len())
+        else {
             let order = source_text(&call.func);
-            let help = format!("write `{order}(..)` for all levels, `{order}(1..-1)` for the inner ones, or `{order}(..1)` for level 0");
+            let help = format!(
+                "write `{order}(..)` for all levels, `{order}(1..-1)` for the inner ones, or `{order}(..1)` for level 0"
+            );
             return Err(self.fail(call, format!("`{order}` takes one range"), help));
         };
-        let up_to = if matches!(range.limits, syn::RangeLimits::Closed(_)) { Op::Le } else { Op::Lt };
-        // Ranges are cut to the domain, also for a temporary that is needed beyond it.
+        let up_to =
+            if matches!(range.limits, syn::RangeLimits::Closed(_)) { Op::Le } else { Op::Lt };
+        // Ranges are cut to the domain. A sweep never leaves it, but `parallel` would for a temporary.
         let at = At(call, span_of(&call.func));
         let mut ends = [Bound { by: 0, from_end: false }, Bound { by: 0, from_end: true }];
         let (mut tests, mut inner) = (Vec::new(), Vec::new());
-        for (side, (op, expr)) in [(Op::Ge, &range.start), (up_to, &range.end)].into_iter().enumerate() {
+        for (side, (op, expr)) in
+            [(Op::Ge, &range.start), (up_to, &range.end)].into_iter().enumerate()
+        {
             let Some(expr) = expr else { continue };
             match self.level_bound(expr)? {
                 Ok(bound) => {
                     let bound = Bound { by: bound.by + i128::from(op == Op::Le), ..bound };
-                    let is_inside = bound.from_end == ends[side].from_end && (bound.by > 0) == (side == 0);
+                    let is_inside =
+                        bound.from_end == ends[side].from_end && (bound.by > 0) == (side == 0);
                     if is_inside {
                         ends[side] = bound;
                     } else if bound.from_end != ends[side].from_end {
@@ -139,6 +157,9 @@ impl Lowering<'_> {
         }
         let mut fixed = CondId::TRUE;
         for (side, bound) in ends.into_iter().enumerate().chain(inner) {
+            if is_sweep && bound.by == 0 && bound.from_end == (side == 1) {
+                continue;
+            }
             let from = self.at_least(Axis::K, bound, at)?;
             let cond = if side == 0 { from } else { self.stencil.conds.negate(from) };
             fixed = self.stencil.conds.and(fixed, cond);
@@ -150,13 +171,19 @@ impl Lowering<'_> {
     fn level_bound(&mut self, expr: &syn::Expr) -> Flow<Result<Bound, ExprId>> {
         let is_literal = is_negative_literal(expr);
         if !is_literal && starts_with_minus(expr) {
-            let help = format!("write `K.len() - {}`", source_text(bare(expr)).trim_start_matches(['-', ' ']));
+            let help = format!(
+                "write `K.len() - {}`",
+                source_text(bare(expr)).trim_start_matches(['-', ' '])
+            );
             return Err(self.fail(expr, "only a literal bound counts from the end", help));
         }
         let (id, span) = (self.scalar(expr)?, span_of(expr));
         self.require(id, Requirement::Integer, "a bound", span);
         if let Some(bound) = self.bound(Axis::K, id) {
-            return Ok(Ok(Bound { from_end: bound.from_end || (is_literal && bound.by < 0), ..bound }));
+            return Ok(Ok(Bound {
+                from_end: bound.from_end || (is_literal && bound.by < 0),
+                ..bound
+            }));
         }
         let level = self.widen(id, "a bound", span);
         let buffer = self.bind("bound", level);
