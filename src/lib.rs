@@ -12,6 +12,9 @@ mod manual;
 #[allow(missing_docs, reason = "hidden from users")]
 mod run;
 mod space;
+#[allow(missing_docs, reason = "hidden from users")]
+mod support;
+mod words;
 
 pub use axes::{Axes, Axis, I, IJ, IJK, IK, J, JK, K, Shape};
 pub use element::{Element, Real, Scalar};
@@ -28,12 +31,16 @@ pub use files::netcdf;
 pub use files::npy;
 pub use run::program::explain;
 pub use space::{Host, Space};
+#[doc(hidden)]
+pub use stencil_macros::__finish;
+pub use stencil_macros::{Parameters, function, program, stencil};
+pub use words::{backward, forward, parallel, reduce};
 
 /// The names that stencils and their callers use: `use stencil::prelude::*;`.
 pub mod prelude {
-    pub use crate::boundary;
     pub use crate::{Axis, I, IJ, IJK, IK, J, JK, K};
     pub use crate::{Error, Field, FieldRef, Host, Real, Space, View, ViewMut};
+    pub use crate::{backward, boundary, forward, parallel, reduce, stencil};
 }
 
 /// What generated code and the project's own tests need. It may change in any release.
@@ -41,7 +48,9 @@ pub mod prelude {
 pub mod __private {
     pub use stencil_core::scalar::{Ops, Value};
 
+    pub use crate::__not_a_function as not_a_function;
     pub use crate::run::program::{Program, probe};
     pub use crate::run::{Arguments, Compiled, RawTable, RunStage, Tuning};
     pub use crate::run::{call, kernel, raw, run_with};
+    pub use crate::support::*;
 }

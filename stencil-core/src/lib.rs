@@ -35,4 +35,8 @@ pub use compile::{Compiled, Options, compile};
 #[cfg(feature = "compiler")]
 mod cpu;
 #[cfg(feature = "compiler")]
+pub mod expand;
+#[cfg(feature = "compiler")]
 mod explain;
+#[cfg(feature = "compiler")]
+pub mod program;

@@ -68,6 +68,8 @@ pub(crate) struct FieldSource {
     /// The lengths of the arrays at each point, the outermost first.
     pub dimensions: Vec<usize>,
     pub is_optional: bool,
+    /// Whether the place is in a struct, and so must be borrowed.
+    pub is_member: bool,
     pub span: Span,
 }
 

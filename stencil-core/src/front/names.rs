@@ -25,6 +25,7 @@ pub struct FreeNames {
     /// Constants that are indexed, or asked for their length.
     pub tables: Vec<syn::Path>,
     pub types: Vec<syn::Path>,
+    pub axes: Vec<syn::Path>,
     /// Everything that follows a dot, which may be a member of a struct.
     pub members: BTreeSet<String>,
 }
@@ -337,6 +338,8 @@ impl Visit<'_> for Finder {
     fn visit_expr_path(&mut self, path: &syn::ExprPath) {
         if path.qself.is_none() && self.is_free(&path.path) {
             add(&mut self.names.constants, &path.path);
+        } else if named_axes(&path.path).is_some() {
+            add(&mut self.names.axes, &path.path);
         }
     }
 

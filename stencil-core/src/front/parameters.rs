@@ -80,6 +80,7 @@ impl<'a> Lowering<'a> {
             free: Axes::NONE,
         });
         self.sources.push(FieldSource {
+            is_member: *at != name,
             place: source,
             dimensions,
             is_optional: ty.is_optional,
@@ -218,9 +219,9 @@ impl<'a> Lowering<'a> {
             }
             let tokens = match kind {
                 Kind::Field(field) if field.is_optional => {
-                    quote_spanned!(span=> ::stencil::__private::element_of(#source.as_ref().map(|field| field.as_field())))
+                    quote_spanned!(span=> ::stencil::__private::if_present(#source.as_ref().map(|field| ::stencil::__private::element_of(field))))
                 }
-                Kind::Field(_) => quote_spanned!(span=> ::stencil::__private::element_of(::core::option::Option::Some(#source.as_field()))),
+                Kind::Field(_) => quote_spanned!(span=> ::stencil::__private::element_of(&#source)),
                 Kind::Table(_) => quote_spanned!(span=> ::stencil::__private::entry_of(&#source[..])),
                 _ => quote_spanned!(span=> ::stencil::__private::type_of(&#source #access)),
             };

@@ -12,13 +12,53 @@ use crate::front::names::{as_path, bare, named_axes, plain_path};
 use crate::scalar::{Op, ScalarType};
 
 /// Methods of numbers, besides those that stencils have.
-const NUMBER_METHODS: [&str; 7] = ["clamp", "saturating_sub", "saturating_add", "wrapping_add", "is_multiple_of", "div_ceil", "to_radians"];
+const NUMBER_METHODS: [&str; 7] = [
+    "clamp",
+    "saturating_sub",
+    "saturating_add",
+    "wrapping_add",
+    "is_multiple_of",
+    "div_ceil",
+    "to_radians",
+];
 const FIELD_CALLS: [&str; 3] = ["scatter", "scatter_add", "record"];
-/// A function of one of these names would lead to the standard macro.
-const STANDARD_MACROS: [&str; 32] = [
-    "assert", "assert_eq", "assert_ne", "cfg", "column", "compile_error", "concat", "dbg", "debug_assert", "derive", "env",
-    "eprint", "eprintln", "file", "format", "format_args", "include", "line", "matches", "module_path", "panic", "print",
-    "println", "stringify", "test", "bench", "thread_local", "unreachable", "vec", "write", "writeln", "option_env",
+/// A function of one of these names would lead to the standard macro, or clash with the prelude.
+const STANDARD_MACROS: [&str; 35] = [
+    "forward",
+    "backward",
+    "parallel",
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "cfg",
+    "column",
+    "compile_error",
+    "concat",
+    "dbg",
+    "debug_assert",
+    "derive",
+    "env",
+    "eprint",
+    "eprintln",
+    "file",
+    "format",
+    "format_args",
+    "include",
+    "line",
+    "matches",
+    "module_path",
+    "panic",
+    "print",
+    "println",
+    "stringify",
+    "test",
+    "bench",
+    "thread_local",
+    "unreachable",
+    "vec",
+    "write",
+    "writeln",
+    "option_env",
 ];
 
 pub struct Judge {
@@ -44,7 +84,9 @@ fn ask(place: &Expr, question: &str) -> Tests {
     let mut tests = match bare(place) {
         Expr::Path(path) if path.qself.is_none() => Vec::new(),
         Expr::Field(member) => ask(&member.base, "is_inert")?,
-        Expr::Unary(pointer) if matches!(pointer.op, UnOp::Deref(_)) => ask(&pointer.expr, "is_inert")?,
+        Expr::Unary(pointer) if matches!(pointer.op, UnOp::Deref(_)) => {
+            ask(&pointer.expr, "is_inert")?
+        }
         _ => return None,
     };
     let (question, place) = (syn::Ident::new(question, Span::call_site()), bare(place));
@@ -56,11 +98,15 @@ fn numbers(expr: &Expr) -> Tests {
     match bare(expr) {
         Expr::Lit(_) => Some(Vec::new()),
         Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => numbers(&unary.expr),
-        Expr::Binary(binary) if !is_assignment(binary.op) => join([numbers(&binary.left), numbers(&binary.right)]),
+        Expr::Binary(binary) if !is_assignment(binary.op) => {
+            join([numbers(&binary.left), numbers(&binary.right)])
+        }
         Expr::Cast(cast) => numbers(&cast.expr),
         Expr::Array(array) => join(array.elems.iter().map(numbers)),
         Expr::Tuple(tuple) => join(tuple.elems.iter().map(numbers)),
-        Expr::Range(range) => join([&range.start, &range.end].into_iter().flatten().map(|end| numbers(end))),
+        Expr::Range(range) => {
+            join([&range.start, &range.end].into_iter().flatten().map(|end| numbers(end)))
+        }
         Expr::Index(index) => join([ask(&index.expr, "is_table"), numbers(&index.index)]),
         Expr::If(branch) => {
             let value = |block: &syn::Block| match &block.stmts[..] {
@@ -74,9 +120,14 @@ fn numbers(expr: &Expr) -> Tests {
             join([numbers(&branch.cond), value(&branch.then_branch), otherwise])
         }
         Expr::MethodCall(call) if call.method == "len" => ask(&call.receiver, "is_table"),
-        Expr::MethodCall(call) if call.method == "shape" || call.method == "halo" => ask(&call.receiver, "is_field"),
+        Expr::MethodCall(call) if call.method == "shape" || call.method == "halo" => {
+            ask(&call.receiver, "is_field")
+        }
         Expr::MethodCall(call) => {
-            let is_real = |op: &&Op| !op.requirement().is_met_by(ScalarType::I32) || matches!(op, Op::Min | Op::Max | Op::Abs);
+            let is_real = |op: &&Op| {
+                !op.requirement().is_met_by(ScalarType::I32)
+                    || matches!(op, Op::Min | Op::Max | Op::Abs)
+            };
             let names = Op::ALL.iter().filter(is_real).map(|op| op.name());
             names.chain(NUMBER_METHODS).find(|name| call.method == name)?;
             join([&*call.receiver].into_iter().chain(&call.args).map(numbers))
@@ -102,7 +153,9 @@ fn wrapped<'a>(expr: &'a Expr, constructors: &[&str]) -> Option<&'a Expr> {
 fn argument(expr: &Expr) -> Tests {
     match bare(expr) {
         Expr::Reference(reference) => argument(&reference.expr),
-        Expr::MethodCall(side) if (side.method == "low" || side.method == "high") && side.args.is_empty() => {
+        Expr::MethodCall(side)
+            if (side.method == "low" || side.method == "high") && side.args.is_empty() =>
+        {
             as_path(&side.receiver).and_then(named_axes).map(|_| Vec::new())
         }
         some if let Some(inner) = wrapped(some, &["Some"]) => argument(inner),
@@ -117,16 +170,22 @@ impl Judge {
     }
 
     pub fn binding(&self, local: &syn::Local) -> TokenStream {
-        all(local.init.as_ref().filter(|init| init.diverge.is_none()).and_then(|init| match bare(&init.expr) {
-            Expr::MethodCall(call) if call.method == "zeros_like" => ask(&call.receiver, "is_field"),
-            value => numbers(value),
+        all(local.init.as_ref().filter(|init| init.diverge.is_none()).and_then(|init| {
+            match bare(&init.expr) {
+                Expr::MethodCall(call) if call.method == "zeros_like" => {
+                    ask(&call.receiver, "is_field")
+                }
+                value => numbers(value),
+            }
         }))
     }
 
     /// Whether making the iterator of a `for` is inert, and whether advancing it is.
     pub fn iterator(&self, expr: &Expr) -> (TokenStream, TokenStream) {
         let (mut range, mut steps) = (bare(expr), Vec::new());
-        while let Expr::MethodCall(call) = range && (call.method == "rev" || call.method == "step_by") {
+        while let Expr::MethodCall(call) = range
+            && (call.method == "rev" || call.method == "step_by")
+        {
             steps.extend(call.args.iter().map(numbers));
             range = bare(&call.receiver);
         }
@@ -143,11 +202,16 @@ impl Judge {
             Expr::Continue(_) => (Some(Vec::new()), false),
             // A variable may have no value yet; it has the type of the right side.
             Expr::Assign(assign) if !is_member(&assign.left) => (numbers(&assign.right), false),
-            Expr::Assign(assign) => (join([ask(&assign.left, "is_number"), numbers(&assign.right)]), true),
-            Expr::Binary(update) if is_assignment(update.op) => {
-                (join([ask(&update.left, "is_number"), numbers(&update.right)]), is_member(&update.left))
+            Expr::Assign(assign) => {
+                (join([ask(&assign.left, "is_number"), numbers(&assign.right)]), true)
             }
-            Expr::Return(exit) => (exit.expr.as_ref().and_then(|value| numbers(wrapped(value, &["Ok"])?)), false),
+            Expr::Binary(update) if is_assignment(update.op) => (
+                join([ask(&update.left, "is_number"), numbers(&update.right)]),
+                is_member(&update.left),
+            ),
+            Expr::Return(exit) => {
+                (exit.expr.as_ref().and_then(|value| numbers(wrapped(value, &["Ok"])?)), false)
+            }
             result if let Some(value) = wrapped(result, &["Ok"]) => (numbers(value), false),
             Expr::Call(call) => (self.swap(call), false),
             _ => (None, false),
@@ -157,8 +221,11 @@ impl Judge {
 
     fn swap(&self, call: &syn::ExprCall) -> Tests {
         let path = as_path(&call.func)?;
-        let segments: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
-        if !["std::mem::swap", "core::mem::swap", "mem::swap"].contains(&segments.join("::").as_str()) {
+        let segments: Vec<_> =
+            path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        if !["std::mem::swap", "core::mem::swap", "mem::swap"]
+            .contains(&segments.join("::").as_str())
+        {
             return None;
         }
         let fields = call.args.iter().map(|argument| match bare(argument) {
@@ -172,25 +239,35 @@ impl Judge {
     pub fn call(&self, expr: &Expr) -> Option<TokenStream> {
         let (callee, arguments) = match bare(expr) {
             Expr::Call(call) => (self.is_deferrable(plain_path(as_path(&call.func)?)), &call.args),
-            Expr::MethodCall(call) if FIELD_CALLS.iter().any(|name| call.method == name) => (ask(&call.receiver, "is_field"), &call.args),
+            Expr::MethodCall(call) if FIELD_CALLS.iter().any(|name| call.method == name) => {
+                (ask(&call.receiver, "is_field"), &call.args)
+            }
             Expr::MethodCall(call) if call.method == "run" => {
                 let Expr::Call(on) = bare(&call.receiver) else { return None };
                 let mut path = plain_path(as_path(&on.func)?);
                 let segments: Vec<_> = std::mem::take(&mut path.segments).into_iter().collect();
-                let (_, stencil) = segments.split_last().filter(|(last, stencil)| last.ident == "on" && !stencil.is_empty())?;
+                let (_, stencil) = segments
+                    .split_last()
+                    .filter(|(last, stencil)| last.ident == "on" && !stencil.is_empty())?;
                 path.segments.extend(stencil.iter().cloned());
-                (join([self.is_deferrable(path)].into_iter().chain(on.args.iter().map(numbers))), &call.args)
+                (
+                    join([self.is_deferrable(path)].into_iter().chain(on.args.iter().map(numbers))),
+                    &call.args,
+                )
             }
             _ => return None,
         };
-        join([callee].into_iter().chain(arguments.iter().map(argument))).map(|tests| all(Some(tests)))
+        join([callee].into_iter().chain(arguments.iter().map(argument)))
+            .map(|tests| all(Some(tests)))
     }
 
     /// Asks the macro that a stencil has under its own name. Only a free function can be imported.
     fn is_deferrable(&self, path: syn::Path) -> Tests {
         let names: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
         let is_type = |name: &String| name.starts_with(char::is_uppercase) || is_primitive(name);
-        let is_local = path.get_ident().is_some_and(|name| self.locals.contains(name) || STANDARD_MACROS.iter().any(|known| name == known));
+        let is_local = path.get_ident().is_some_and(|name| {
+            self.locals.contains(name) || STANDARD_MACROS.iter().any(|known| name == known)
+        });
         if is_local || names.iter().any(is_type) || ["std", "core"].contains(&names[0].as_str()) {
             return None;
         }
@@ -210,5 +287,6 @@ impl Judge {
 
 fn is_primitive(name: &str) -> bool {
     let width = name.strip_prefix(['i', 'u', 'f']);
-    width.is_some_and(|width| width == "size" || width.parse::<u8>().is_ok()) || ["str", "char", "bool"].contains(&name)
+    width.is_some_and(|width| width == "size" || width.parse::<u8>().is_ok())
+        || ["str", "char", "bool"].contains(&name)
 }

@@ -17,7 +17,9 @@ use inert::Judge;
 pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let parsed = match arguments.is_empty() {
         true => syn::parse2::<syn::ItemFn>(item.clone()),
-        false => Err(syn::Error::new_spanned(arguments, "`#[stencil::program]` takes no arguments")),
+        false => {
+            Err(syn::Error::new_spanned(arguments, "`#[stencil::program]` takes no arguments"))
+        }
     };
     match parsed {
         Ok(function) => rewrite(function),
@@ -30,11 +32,20 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
     names.visit_item_fn(&function);
     let signature = &function.sig;
     let returned = match &signature.output {
-        syn::ReturnType::Type(_, ty) if signature.asyncness.is_none() && signature.constness.is_none() => ty,
+        syn::ReturnType::Type(_, ty)
+            if signature.asyncness.is_none() && signature.constness.is_none() =>
+        {
+            ty
+        }
         // With no `Result` there is no `?`, and so no call that could be put off.
         _ => return function.into_token_stream(),
     };
-    if returned.to_token_stream().to_string().split_whitespace().any(|word| word == "impl" || word == "!") {
+    if returned
+        .to_token_stream()
+        .to_string()
+        .split_whitespace()
+        .any(|word| word == "impl" || word == "!")
+    {
         return function.into_token_stream();
     }
     let marker = Marker { judge: Judge { locals: names.0 } };
@@ -95,7 +106,9 @@ struct Marker {
 impl Marker {
     fn statements(&self, block: &Block) -> TokenStream {
         let numbered = block.stmts.iter().enumerate();
-        numbered.map(|(number, statement)| self.statement(statement, number + 1 == block.stmts.len())).collect()
+        numbered
+            .map(|(number, statement)| self.statement(statement, number + 1 == block.stmts.len()))
+            .collect()
     }
 
     /// `first` goes at its start.
@@ -109,14 +122,19 @@ impl Marker {
         let span = statement.span();
         let other = checkpoint("before", &quote!(false), span);
         // What an attribute removes must not be named in a test.
-        if statement.to_token_stream().into_iter().next().is_some_and(|first| first.to_string() == "#") {
+        if statement
+            .to_token_stream()
+            .into_iter()
+            .next()
+            .is_some_and(|first| first.to_string() == "#")
+        {
             let guard = (!is_last).then(|| guard(&quote!(false), span));
             return quote!(#other #statement #guard);
         }
         match statement {
             Stmt::Item(item) => item.to_token_stream(),
             // A macro may declare variables.
-            Stmt::Macro(call) => {
+            Stmt::Macro(_) => {
                 let guard = (!is_last).then(|| guard(&quote!(false), span));
                 quote!(#other #statement #guard)
             }
@@ -138,7 +156,8 @@ impl Marker {
         let before = |is_inert: TokenStream| checkpoint("before", &is_inert, expr.span());
         match expr {
             Expr::Try(attempt) if let Some(is_inert) = self.judge.call(&attempt.expr) => {
-                let (program, line, call, question) = (program(), line(expr.span()), &attempt.expr, attempt.question_token);
+                let (program, line, call, question) =
+                    (program(), line(expr.span()), &attempt.expr, attempt.question_token);
                 // SAFETY of the generated block: this module is what keeps the promise of `begin_call`.
                 quote_spanned! {Span::mixed_site()=>
                     let is_inert = #is_inert;
@@ -148,16 +167,26 @@ impl Marker {
                     #program.end_call(#call)#question
                 }
             }
-            Expr::Block(inner) => syn::ExprBlock { block: self.block(&inner.block, None), ..inner.clone() }.into_token_stream(),
-            Expr::Loop(inner) => syn::ExprLoop { body: self.block(&inner.body, None), ..inner.clone() }.into_token_stream(),
+            Expr::Block(inner) => {
+                syn::ExprBlock { block: self.block(&inner.block, None), ..inner.clone() }
+                    .into_token_stream()
+            }
+            Expr::Loop(inner) => {
+                syn::ExprLoop { body: self.block(&inner.body, None), ..inner.clone() }
+                    .into_token_stream()
+            }
             Expr::While(inner) if !holds_let(&inner.cond) => {
                 let cond = Box::new(self.condition(&inner.cond));
-                syn::ExprWhile { cond, body: self.block(&inner.body, None), ..inner.clone() }.into_token_stream()
+                syn::ExprWhile { cond, body: self.block(&inner.body, None), ..inner.clone() }
+                    .into_token_stream()
             }
             Expr::ForLoop(inner) => {
                 let (header, iteration) = self.judge.iterator(&inner.expr);
                 let first = Some(guard(&iteration, inner.span()));
-                let (before, marked) = (before(header), syn::ExprForLoop { body: self.block(&inner.body, first), ..inner.clone() });
+                let (before, marked) = (
+                    before(header),
+                    syn::ExprForLoop { body: self.block(&inner.body, first), ..inner.clone() },
+                );
                 quote!(#before #marked)
             }
             Expr::If(inner) => self.branch(inner),
@@ -165,7 +194,8 @@ impl Marker {
                 let mut marked = inner.clone();
                 for arm in &mut marked.arms {
                     let (guard, body) = (guard(&quote!(false), arm.span()), self.expr(&arm.body));
-                    *arm.body = Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #guard #body }));
+                    *arm.body =
+                        Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #guard #body }));
                     arm.comma.get_or_insert_default();
                 }
                 let before = before(quote!(false));
@@ -173,7 +203,11 @@ impl Marker {
             }
             _ => {
                 let (is_inert, is_visible) = self.judge.statement(expr);
-                let before = checkpoint(if is_visible { "before_visible" } else { "before" }, &is_inert, expr.span());
+                let before = checkpoint(
+                    if is_visible { "before_visible" } else { "before" },
+                    &is_inert,
+                    expr.span(),
+                );
                 quote!(#before #expr)
             }
         }
@@ -181,7 +215,9 @@ impl Marker {
 
     fn condition(&self, cond: &Expr) -> Expr {
         let before = checkpoint("before", &self.judge.number(cond), cond.span());
-        Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #before let holds: bool = #cond; holds }))
+        Expr::Verbatim(
+            quote_spanned!(Span::mixed_site()=> { #before let holds: bool = #cond; holds }),
+        )
     }
 
     fn branch(&self, branch: &syn::ExprIf) -> TokenStream {
@@ -199,11 +235,13 @@ impl Marker {
             }
         }
         if holds_let(&branch.cond) {
-            marked.then_branch = self.block(&branch.then_branch, Some(guard(&quote!(false), branch.span())));
+            marked.then_branch =
+                self.block(&branch.then_branch, Some(guard(&quote!(false), branch.span())));
             let before = checkpoint("before", &quote!(false), branch.span());
             return quote!(#before #marked);
         }
-        (*marked.cond, marked.then_branch) = (self.condition(&branch.cond), self.block(&branch.then_branch, None));
+        (*marked.cond, marked.then_branch) =
+            (self.condition(&branch.cond), self.block(&branch.then_branch, None));
         marked.into_token_stream()
     }
 }
