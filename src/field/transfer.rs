@@ -80,7 +80,6 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
         })
     }
 
-    /// The arithmetic is the host's in every space, so the bits are the same.
     /// Stores the value at the `n`th position in `traces[[n, sample]]`.
     ///
     /// Unlike [`gather`](Self::gather) it returns nothing, so a [program](macro@crate::program)
@@ -122,6 +121,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
         S::write_points(traces, &places, &S::read_points(self, positions)?)
     }
 
+    /// The arithmetic is the host's in every space, so the bits are the same.
     fn update(
         &mut self,
         positions: &[A::Position],
