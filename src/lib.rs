@@ -2,6 +2,8 @@
 
 mod axes;
 pub mod boundary;
+#[cfg(feature = "cuda")]
+mod device;
 mod element;
 mod error;
 mod field;
@@ -17,6 +19,8 @@ mod support;
 mod words;
 
 pub use axes::{Axes, Axis, I, IJ, IJK, IK, J, JK, K, Shape};
+#[cfg(feature = "cuda")]
+pub use device::Device;
 pub use element::{Element, Real, Scalar};
 pub use error::Error;
 pub use field::Comparison;
@@ -29,6 +33,8 @@ pub use field::{Field, FieldRef, View, ViewMut};
 pub use files::netcdf;
 #[cfg(feature = "npy")]
 pub use files::npy;
+#[cfg(feature = "cuda")]
+pub use run::device::Tiles;
 pub use run::program::explain;
 pub use space::{Host, Space};
 #[doc(hidden)]
@@ -38,6 +44,8 @@ pub use words::{backward, forward, parallel, reduce};
 
 /// The names that stencils and their callers use: `use stencil::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "cuda")]
+    pub use crate::Device;
     pub use crate::{Axis, I, IJ, IJK, IK, J, JK, K};
     pub use crate::{Error, Field, FieldRef, Host, Real, Space, View, ViewMut};
     pub use crate::{backward, boundary, forward, parallel, reduce, stencil};

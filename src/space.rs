@@ -99,6 +99,15 @@ pub(crate) trait Backend: Sized {
     fn as_host<T, A>(field: &FieldRef<T, A, Self>) -> Option<&FieldRef<T, A, Host>>
     where
         Self: Space;
+
+    /// The same field, if the GPU can update its points without the host.
+    #[cfg(feature = "cuda")]
+    fn as_device<T, A>(_: &FieldRef<T, A, Self>) -> Option<&FieldRef<T, A, crate::Device>>
+    where
+        Self: Space,
+    {
+        None
+    }
 }
 
 /// This process's memory. Stencils on such fields run on the CPU, on the current rayon pool.

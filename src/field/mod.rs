@@ -9,6 +9,8 @@ mod arrays;
 mod block;
 mod compare;
 mod deferred;
+#[cfg(feature = "cuda")]
+pub(crate) mod device;
 #[cfg(feature = "checks")]
 mod fills;
 mod halo;

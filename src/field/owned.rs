@@ -151,6 +151,14 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
     }
 }
 
+#[cfg(feature = "cuda")]
+impl<T, A, S: Space> Field<T, A, S> {
+    /// The storage keeps the header's memory alive.
+    pub(super) fn from_parts(header: Header<T, A, S>, storage: S::Storage) -> Self {
+        Self { header, _storage: storage }
+    }
+}
+
 fn refusal(cause: String) -> Error {
     Error::refusal(format!("cannot make a field: {cause}"))
 }

@@ -66,7 +66,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
     /// If a position is outside the interior and the halo, or the lists differ in length. Nothing
     /// is written then.
     pub fn scatter(&mut self, positions: &[A::Position], values: &[T]) -> Result<(), Error> {
-        self.update(positions, values, "scatter", |_, new| new)
+        self.update(positions, values, false)
     }
 
     /// Adds values at a list of positions, in the list's order: sources. A position may repeat.
@@ -75,9 +75,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
     /// # Errors
     /// As for [`scatter`](Self::scatter).
     pub fn scatter_add(&mut self, positions: &[A::Position], values: &[T]) -> Result<(), Error> {
-        self.update(positions, values, "scatter_add", |old, new| {
-            T::from_components(|index| sum(old.components()[index], new.components()[index]))
-        })
+        self.update(positions, values, true)
     }
 
     /// Stores the value at the `n`th position in `traces[[n, sample]]`.
@@ -118,6 +116,12 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
             return Ok(());
         }
         let places: Vec<_> = (0..positions.len()).map(|n| [n as isize, sample as isize]).collect();
+        #[cfg(feature = "cuda")]
+        if let Some((field, traces)) = S::as_device(self).zip(S::as_device(traces)) {
+            // SAFETY: `traces` is borrowed mutably, and both fields have the points.
+            let outcome = unsafe { super::device::record(field, positions, traces, &places) };
+            return outcome.map_err(Error::refusal);
+        }
         S::write_points(traces, &places, &S::read_points(self, positions)?)
     }
 
@@ -126,9 +130,14 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
         &mut self,
         positions: &[A::Position],
         values: &[T],
-        call: &'static str,
-        combine: fn(T, T) -> T,
+        adds: bool,
     ) -> Result<(), Error> {
+        let (call, combine): (_, fn(T, T) -> T) = match adds {
+            false => ("scatter", |_, new| new),
+            true => ("scatter_add", |old, new| {
+                T::from_components(|index| sum(old.components()[index], new.components()[index]))
+            }),
+        };
         if positions.len() != values.len() {
             return Err(Error::refusal(format!(
                 "{call}: there are {} positions but {} values",
@@ -142,6 +151,12 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
             && unsafe { deferred::update(field, call, positions, values, combine) }?
         {
             return Ok(());
+        }
+        #[cfg(feature = "cuda")]
+        if let Some(field) = S::as_device(self) {
+            // SAFETY: `self` is borrowed mutably, and the positions are stored.
+            let outcome = unsafe { super::device::update(field, positions, values, adds) };
+            return outcome.map_err(Error::refusal);
         }
         let (mut distinct, mut slot_of) = (Vec::new(), HashMap::new());
         for position in positions {

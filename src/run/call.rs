@@ -16,7 +16,7 @@ use super::tuning::Tuning;
 use crate::{Error, FieldRef, RawField, Space};
 
 /// The geometries that a stencil remembers: enough for the levels of a multigrid and their edges.
-const MOST_PLANS: usize = 64;
+pub(super) const MOST_PLANS: usize = 64;
 
 /// What all instantiations of a stencil share.
 pub struct Shared {
@@ -24,11 +24,29 @@ pub struct Shared {
     table: OnceLock<Table>,
     /// The most recently used comes first.
     plans: Mutex<Vec<Arc<Plan>>>,
+    #[cfg(feature = "cuda")]
+    device: super::device::Kernels,
 }
 
 impl Shared {
     pub const fn new(bytes: &'static [u8]) -> Self {
-        Self { bytes, table: OnceLock::new(), plans: Mutex::new(Vec::new()) }
+        Self {
+            bytes,
+            table: OnceLock::new(),
+            plans: Mutex::new(Vec::new()),
+            #[cfg(feature = "cuda")]
+            device: super::device::Kernels::none(),
+        }
+    }
+
+    /// It exists without the feature, as a build script may turn that on for the macro alone.
+    #[cfg_attr(not(feature = "cuda"), expect(unused_mut, unused_variables))]
+    pub const fn with_cuda(mut self, program: &'static [u8], text: &'static str) -> Self {
+        #[cfg(feature = "cuda")]
+        {
+            (self.device.bytes, self.device.text) = (program, text);
+        }
+        self
     }
 }
 
@@ -52,6 +70,11 @@ impl Compiled {
 
     pub(crate) fn table(&self) -> &'static Table {
         self.shared.table.get_or_init(|| Table::decode(self.shared.bytes))
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(super) fn on_device(&self) -> (&'static super::device::Kernels, &'static [ScalarType]) {
+        (&self.shared.device, self.generics)
     }
 
     pub(super) fn plan(&self, arguments: &Arguments<'_>) -> Result<Arc<Plan>, Error> {
@@ -119,6 +142,14 @@ impl RawTable {
 
     pub(super) fn bytes(self) -> usize {
         self.len * self.element
+    }
+
+    /// # Safety
+    /// The table is alive for `'a`.
+    #[cfg(feature = "cuda")]
+    pub(super) unsafe fn as_bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: the caller's promise, and scalars have no padding.
+        unsafe { std::slice::from_raw_parts(self.start, self.bytes()) }
     }
 
     /// A copy, which lives as long as the words that come with it.

@@ -4,6 +4,8 @@
 //! tiles, and the layout of scratch memory. Later calls find the plan and run it.
 
 mod call;
+#[cfg(feature = "cuda")]
+pub(crate) mod device;
 mod execute;
 mod fold;
 mod isa;

@@ -25,6 +25,21 @@ pub(super) struct Key {
 }
 
 impl Key {
+    pub(super) fn new(sizes: &Sizes<'_>, arguments: &Arguments<'_>, threads: usize) -> Self {
+        let on = &sizes.accepted.geometry.switches;
+        let switches = sizes.table.footprint.conds.switches().filter_map(|switch| match switch {
+            Switch::Constant(scalar) => Some((scalar, on.contains(&switch))),
+            Switch::Present(_) => None,
+        });
+        Self {
+            generics: sizes.generics.to_vec(),
+            domain: arguments.domain.map(<[_]>::to_vec),
+            layouts: sizes.layouts.to_vec(),
+            switches: switches.collect(),
+            threads,
+        }
+    }
+
     pub(super) fn generics(&self) -> &[ScalarType] {
         &self.generics
     }
@@ -104,6 +119,7 @@ impl Plan {
         let tilings: Vec<_> =
             table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
         let storage = Storage::new(&sizes, &tilings)?;
+        let key = Key::new(&sizes, arguments, tuning.threads);
         for (stage, pieces) in table.schedule.stages.values().zip(pieces.values_mut()) {
             let is_far = is_far(&storage.buffers, stage);
             pieces.iter_mut().for_each(|piece| piece.is_far = is_far);
@@ -115,22 +131,12 @@ impl Plan {
             shorter.iter().for_each(|axis| ends[axis] = geometry.domain[axis].end - 1);
             layout.map(|_| ends)
         });
-        let switches = table.footprint.conds.switches().filter_map(|switch| match switch {
-            Switch::Constant(scalar) => Some((scalar, geometry.switches.contains(&switch))),
-            Switch::Present(_) => None,
-        });
         Ok(Self {
             lengths: geometry.lengths,
             first_level: accepted.first_level,
             ends: ends.collect(),
             looping: accepted.demand.looping.map(PointSet::blocks),
-            key: Key {
-                generics: generics.to_vec(),
-                domain: arguments.domain.map(<[_]>::to_vec),
-                layouts,
-                switches: switches.collect(),
-                threads: tuning.threads,
-            },
+            key,
             pieces,
             tilings,
             storage,
@@ -151,7 +157,7 @@ impl Sizes<'_> {
 }
 
 /// A stage's points, parted so that the same checks are enabled throughout each piece.
-fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
+pub(super) fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
     let points = &accepted.demand.points;
     let all = stage.steps.iter().fold(PointSet::default(), |all, &step| all.union(&points[step]));
     let mut parts = vec![(all, 0)];

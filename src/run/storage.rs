@@ -50,6 +50,8 @@ pub(super) struct Storage {
     /// The most that any phase needs for a tile.
     pub(super) private_bytes: usize,
     pub(super) padded: Vec<Padded>,
+    /// All that the stages touch of each buffer.
+    pub(super) spans: IdVec<BufferId, Block>,
 }
 
 impl Storage {
@@ -63,6 +65,7 @@ impl Storage {
             shared_bytes: 0,
             private_bytes: 0,
             padded: Vec::new(),
+            spans: IdVec::default(),
         };
         let too_large = || {
             Error::refusal(format!(
@@ -78,10 +81,10 @@ impl Storage {
             storage.place_private(sizes, tiling, &spans).ok_or_else(too_large)?;
         }
         storage.hint_caches(sizes, tilings, &spans);
+        storage.spans = spans;
         Ok(storage)
     }
 
-    /// All that the stages touch of each buffer.
     fn spans(&self, sizes: &Sizes<'_>) -> IdVec<BufferId, Block> {
         let schedule = &sizes.table.schedule;
         let mut spans = schedule.buffers.map(|_| Block::EMPTY);

@@ -50,15 +50,26 @@ pub struct Compiled {
     pub kernels: IdVec<StageId, Kernel>,
     pub members: Members,
     pub decisions: Decisions,
+    #[cfg(feature = "cuda")]
+    pub cuda: crate::cuda::Kernels,
 }
 
 pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let footprint = analysis::footprint(&source);
     let mut rewriter = Rewriter::new(source.clone());
-    transform::transform(&mut rewriter, &footprint, options);
+    transform::transform(&mut rewriter, &footprint, options, transform::MEMORY_COST);
     let Scheduled { schedule, kernels, members } =
         schedule::schedule(&mut rewriter, &footprint, options);
     let Rewriter { stencil, decisions, .. } = rewriter;
     let table = Table { footprint, schedule, sites: stencil.sites.clone() };
-    Compiled { source, stencil, table, kernels, members, decisions }
+    Compiled {
+        #[cfg(feature = "cuda")]
+        cuda: crate::cuda::compile(&source, &table.footprint, options),
+        source,
+        stencil,
+        table,
+        kernels,
+        members,
+        decisions,
+    }
 }

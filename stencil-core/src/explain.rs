@@ -24,6 +24,10 @@ impl Compiled {
             ("Decisions", self.decisions()),
             ("Storage", self.storage()),
             ("Schedule", self.schedule()),
+            #[cfg(feature = "cuda")]
+            ("GPU launches", self.cuda.explanation.clone()),
+            #[cfg(feature = "cuda")]
+            ("CUDA", self.cuda.text.clone()),
         ];
         let sections = sections.map(|(title, text)| {
             let cut = text.lines().nth(MOST_LINES).map(|_| "..");

@@ -1,5 +1,7 @@
 //! The compiler behind `stencil`, and what it shares with the run time.
 
+#[cfg(feature = "cuda")]
+pub mod cuda;
 pub mod demand;
 pub mod geometry;
 pub mod ids;

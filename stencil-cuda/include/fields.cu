@@ -62,19 +62,25 @@ extern "C" __global__ void fill_halo(const __grid_constant__ Fill p) {
     }
 }
 
-struct Listed {
-    T0* origin;
-    const i64* offsets;
-    T0* values;
-    u64 count;
+struct Move {
+    i64 to, from;
 };
 
-extern "C" __global__ void gather(const __grid_constant__ Listed p) {
-    if (const u64 n = thread_number(); n < p.count) p.values[n] = load(p.origin + p.offsets[n]);
-}
+// The moves to one place are adjacent, and the first one's thread makes them all, in order.
+struct Moves {
+    T0* to;
+    const T0* from;
+    const Move* list;
+    u64 count, adds;
+};
 
-extern "C" __global__ void scatter(const __grid_constant__ Listed p) {
-    if (const u64 n = thread_number(); n < p.count) p.origin[p.offsets[n]] = load(p.values + n);
+extern "C" __global__ void move_points(const __grid_constant__ Moves p) {
+    u64 n = thread_number();
+    if (n >= p.count || (n > 0 && p.list[n - 1].to == p.list[n].to)) return;
+    for (const i64 to = p.list[n].to; n < p.count && p.list[n].to == to; ++n) {
+        const T0 value = load(p.from + p.list[n].from);
+        p.to[to] = p.adds ? Add(load(p.to + to), value) : value;
+    }
 }
 
 struct Search {

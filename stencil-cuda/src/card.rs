@@ -28,7 +28,7 @@ pub struct Card {
     ordinal: u32,
     name: String,
     capability: i32,
-    resident_threads: i64,
+    pub(crate) resident_threads: u64,
     driver_major: i32,
     context: Context,
     stream: Stream,
@@ -125,8 +125,8 @@ impl Card {
             ordinal: ordinal as u32,
             name,
             capability,
-            resident_threads: i64::from(attribute(DeviceAttribute::MultiprocessorCount)?)
-                * i64::from(attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?),
+            resident_threads: attribute(DeviceAttribute::MultiprocessorCount)? as u64
+                * attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)? as u64,
             driver_major: major,
             context: Context::new(device).map_err(failed)?,
             stream: Stream::new(StreamFlags::DEFAULT, None).map_err(failed)?,
@@ -141,16 +141,11 @@ impl Card {
         &self.name
     }
 
-    /// The number of threads that fill the card.
-    pub fn resident_threads(&self) -> i64 {
-        self.resident_threads
-    }
-
-    /// Takes the card's stream and scratch memory from other threads, for a run of work.
-    pub fn queue(&'static self) -> Result<Queue> {
-        self.enter()?;
-        let reserve = self.reserve.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(Queue::new(self, reserve))
+    /// Takes the stream and scratch memory of the card in use from other threads, for a run of work.
+    pub fn queue_in_use() -> Result<Queue> {
+        let card = Self::get()?;
+        card.enter()?;
+        Ok(Queue::new(card, card.reserve.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     /// Makes the card's context that of this thread.
@@ -175,7 +170,7 @@ impl Card {
         if let Some(&module) = modules().get(&key) {
             return Ok(module);
         }
-        let cubin = self.cubin(&[settings, PRELUDE, text].concat())?;
+        let cubin = self.cubin(&[PRELUDE[0], settings, PRELUDE[1], text].concat())?;
         self.enter()?;
         let module = cust::module::Module::from_cubin(cubin, &[]);
         let module = module.map_err(|error| describe(error, "load the kernels"))?;

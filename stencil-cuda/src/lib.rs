@@ -15,12 +15,11 @@ pub use queue::{Allocation, Queue};
 /// An error is a sentence that names the cause, and says what to do about it.
 pub type Result<T> = std::result::Result<T, String>;
 
-/// What the text of every module comes after.
-const PRELUDE: &str = concat!(
-    include_str!("../include/scalar.cuh"),
-    include_str!("../include/math.cuh"),
+/// The text that comes before a module's settings, and that which comes after them.
+const PRELUDE: [&str; 2] = [
+    concat!(include_str!("../include/scalar.cuh"), include_str!("../include/math.cuh")),
     include_str!("../include/kernel.cuh"),
-);
+];
 
 /// The kernels that copy fields and fill halos, for elements of the type `T0`.
 pub const FIELD_KERNELS: &str = include_str!("../include/fields.cu");

@@ -34,6 +34,11 @@ impl Allocation {
     pub fn address(&self) -> u64 {
         self.address
     }
+
+    /// How many there are.
+    pub fn bytes(&self) -> usize {
+        self.len
+    }
 }
 
 impl Drop for Allocation {
@@ -58,6 +63,11 @@ pub struct Queue {
 impl Queue {
     pub(crate) fn new(card: &'static Card, reserve: MutexGuard<'static, Reserve>) -> Self {
         Self { card, reserve }
+    }
+
+    /// The number of threads that fill the card.
+    pub fn resident_threads(&self) -> u64 {
+        self.card.resident_threads
     }
 
     /// Memory of any contents. It may take back that of [`Self::scratch`].
@@ -121,13 +131,15 @@ impl Queue {
     pub unsafe fn launch(
         &self,
         kernel: &Kernel,
-        blocks: i64,
+        blocks: u64,
         threads: u32,
         parameter: &[u64],
     ) -> Result<()> {
-        let Ok(blocks @ 1..) = i32::try_from(blocks) else {
-            return Err(format!("cannot launch {blocks} blocks: use larger tiles"));
-        };
+        match i32::try_from(blocks) {
+            Ok(0) => return Ok(()),
+            Ok(_) => {}
+            Err(_) => return Err(format!("cannot launch {blocks} blocks: use larger tiles")),
+        }
         let (stream, parameters) = (self.card.stream(), [parameter.as_ptr().cast_mut().cast()]);
         // SAFETY: the caller's promise; the driver copies the parameter before it returns.
         let outcome = unsafe { stream.launch(&kernel.0, blocks as u32, threads, 0, &parameters) };

@@ -56,6 +56,8 @@ fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
     }
     // While it waits for others, this thread may start another program, which finds no queue.
     let Queue { units, dropped, .. } = QUEUE.take();
+    #[cfg(feature = "cuda")]
+    crate::run::device::settle()?;
     let tuning = tuning();
     let mut units = fused::fuse_over_dropped(units, &dropped, &tuning).into_iter().peekable();
     while units.peek().is_some() {
@@ -77,6 +79,19 @@ pub(crate) fn may_defer<'a>(
         None => Ok(false),
         Some(line) => accept_invitation(line, &mut fields.into_iter(), None),
     }
+}
+
+/// Whether the program has invited this call.
+#[cfg(feature = "cuda")]
+pub(in crate::run) fn take_invitation() -> bool {
+    INVITED.take().is_some()
+}
+
+/// Has the program look for the faults of the GPU's calls when it runs the queue.
+#[cfg(feature = "cuda")]
+pub(in crate::run) fn defer_device_faults() {
+    QUEUE.with_borrow_mut(|queue| queue.can_fault = true);
+    HAS_WORK.set(true);
 }
 
 fn accept_invitation(

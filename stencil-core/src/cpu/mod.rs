@@ -17,6 +17,10 @@ impl Compiled {
     pub fn to_rust(&self, generics: usize) -> TokenStream {
         let types: Vec<_> = (0..generics).map(|number| rust_type(Ty::Generic(number))).collect();
         let table = Literal::byte_string(&self.table.encode());
+        let cuda = cfg_select! {
+            feature = "cuda" => self.cuda.to_rust(),
+            _ => TokenStream::new(),
+        };
         let stages = self.kernels.ids().map(|id| stage::emit(self, id, &types));
         let names = self.kernels.ids().map(|id| name("Stage", id.0));
         let arguments = quote!(<#(#types),*>);
@@ -25,7 +29,7 @@ impl Compiled {
             mod __kernels {
                 use ::stencil::__private::kernel::*;
 
-                static SHARED: Shared = Shared::new(#table);
+                static SHARED: Shared = Shared::new(#table) #cuda;
                 #(#stages)*
 
                 #[inline]

@@ -4,6 +4,9 @@
 
 use std::collections::BTreeSet;
 
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+
 use super::emit;
 use super::explain::describe;
 use super::extents::Obstacle;
@@ -25,6 +28,14 @@ pub struct Kernels {
     pub text: String,
     /// What each launch does, for people.
     pub explanation: String,
+}
+
+impl Kernels {
+    /// A method call that adds the kernels to the run time's `Shared`.
+    pub fn to_rust(&self) -> TokenStream {
+        let (program, text) = (Literal::byte_string(&self.program.encode()), &self.text);
+        quote!(.with_cuda(#program, #text))
+    }
 }
 
 pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Kernels {

@@ -8,6 +8,10 @@ use crate::table::{Direction, Repeat, Table, Ty};
 
 /// The shared memory that a block may declare.
 pub const SHARED_BYTES: i64 = 48 << 10;
+/// The threads that share a line along I, as the CPU has that many partial results.
+pub const LANES: u32 = 16;
+/// The threads in a block of a reduction.
+pub const LINE_THREADS: u32 = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
@@ -39,6 +43,17 @@ pub enum Step {
     Repeat(Repeat, Vec<Step>),
 }
 
+impl Step {
+    /// Whether the host must look at the card's work to go on.
+    pub fn waits(&self) -> bool {
+        match self {
+            Self::Launch(_) => false,
+            Self::Levels(_, body) => body.iter().any(Self::waits),
+            Self::Repeat(..) => true,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub name: String,
@@ -52,7 +67,7 @@ pub struct Launch {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Shape {
-    /// The text leaves the tile's sides to the constants `TILE_I` and `TILE_J`, one for each launch.
+    /// The text leaves the tile's sides to the constants `TILE_In` and `TILE_Jn`, for launch `n`.
     Tiles {
         /// The axes along which blocks differ.
         axes: Axes,

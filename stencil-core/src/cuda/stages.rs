@@ -7,7 +7,7 @@ use crate::compile::Options;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId, IdVec, StageId};
 use crate::oir::{Expr, Literal, Place, Stencil};
-use crate::schedule::{self, Kernel, Members};
+use crate::schedule::{self, Kernel, Members, Staged};
 use crate::table::{Access, Footprint, Node, Stage, Work};
 use crate::transform::{self, Rewriter};
 
@@ -32,11 +32,9 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(source: &Stencil, footprint: &Footprint, options: &Options) -> Self {
-        let options = Options { memory_cost: MEMORY_COST, ..options.clone() };
-        let mut rewriter = Rewriter::new(source.clone());
-        transform::transform(&mut rewriter, footprint, &options);
-        let graph = Graph::new(&rewriter.stencil);
-        let (tree, stages, kernels, members) = schedule::stages(&mut rewriter, &graph, footprint, &options);
+        let (mut rewriter, options) = (Rewriter::new(source.clone()), options.clone());
+        transform::transform(&mut rewriter, footprint, &options, MEMORY_COST);
+        let Staged { graph, tree, stages, kernels, members } = schedule::stages(&mut rewriter, footprint, &options);
         let none = rewriter.stencil.buffers.map(|_| BTreeSet::new());
         let (readers, writers) = (none.clone(), none);
         let mut this = Self { rewriter, graph, tree, stages, kernels, members, readers, writers, options };
@@ -55,7 +53,9 @@ impl Stages {
     pub fn is_loose(&self, id: StageId) -> bool {
         let stage = &self.stages[id];
         let is_alone = |write: &Access| {
-            self.stencil().buffers[write.buffer].role.is_temporary()
+            let buffer = &self.stencil().buffers[write.buffer];
+            buffer.role.is_temporary()
+                && buffer.axes == stage.space
                 && self.writers[write.buffer].len() == 1
                 && write.moves_along().is_empty()
         };

@@ -47,8 +47,6 @@ pub enum Home {
 #[derive(Clone, Copy)]
 pub struct Use {
     pub access: Access,
-    /// None for the test of a run-time loop.
-    pub stage: Option<StageId>,
     pub writes: bool,
     pub is_shared_out: bool,
     pub march: Option<usize>,
@@ -239,6 +237,6 @@ impl Builder<'_> {
         };
         let is_shared_out = stage.is_some_and(|stage| self.extents.is_shared_out(stage));
         let march = position.march.map(|(number, _)| number);
-        self.uses.entry(access.buffer).or_default().push(Use { access, stage, writes, is_shared_out, march, ahead });
+        self.uses.entry(access.buffer).or_default().push(Use { access, writes, is_shared_out, march, ahead });
     }
 }

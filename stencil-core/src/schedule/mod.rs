@@ -8,11 +8,12 @@ mod share;
 mod storage;
 
 pub use kernel::{Check, Kernel};
+pub use nest::Nester;
 
 use crate::analysis::{Graph, Nesting};
 use crate::compile::Options;
 use crate::ids::{IdVec, StageId};
-use crate::table::{Footprint, Node, Phase, Schedule};
+use crate::table::{Footprint, Node, Phase, Schedule, Stage};
 use crate::transform::Rewriter;
 
 /// Statements that run in one loop, by their numbers in the graph.
@@ -24,16 +25,29 @@ pub struct Scheduled {
     pub members: Members,
 }
 
-pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) -> Scheduled {
+/// The statements gathered into loops, which every back end starts from.
+pub struct Staged {
+    pub graph: Graph,
+    pub tree: Vec<Node<StageId>>,
+    pub stages: IdVec<StageId, Stage>,
+    pub kernels: IdVec<StageId, Kernel>,
+    pub members: Members,
+}
+
+pub fn stages(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) -> Staged {
     let graph = Graph::new(&rewriter.stencil);
     let nestings = Nesting::of_statements(&rewriter.stencil.body);
     let groups = fuse::fuse_statements(rewriter, &graph, &nestings, footprint, options);
-    let (tree, mut stages, kernels) = kernel::build(rewriter, &groups, options);
+    let (tree, stages, kernels) = kernel::build(rewriter, &groups, options);
     let members: Members =
         Node::statements(&groups).into_iter().map(|group| group.members.clone()).collect();
+    Staged { graph, tree, stages, kernels, members }
+}
 
+pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) -> Scheduled {
+    let Staged { graph, tree, mut stages, kernels, members } = stages(rewriter, footprint, options);
     let (parts, mut placements) = phase::cut_into_phases(rewriter, &tree, &mut stages, options);
-    let mut nester = nest::Nester::new(rewriter, &graph, &stages, &members, options);
+    let mut nester = Nester::new(rewriter, &graph, &stages, &members, options);
     let phases = parts
         .into_iter()
         .map(|part| Phase { splits: part.splits, body: nester.nest(&tree[part.nodes]) });

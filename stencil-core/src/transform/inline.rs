@@ -14,14 +14,14 @@ use crate::geometry::Axes;
 use crate::ids::{BufferId, CondId, IdVec};
 use crate::oir::{Action, Expr, Place, Statement};
 
-/// What keeping a temporary in memory is worth, in additions for each point.
-const MEMORY_COST: u32 = 10;
+/// What keeping a temporary in a CPU's memory is worth, in additions for each point.
+pub const MEMORY_COST: u32 = 10;
 /// Chains are joined only to see what recomputing them costs; fusion does the rest.
 const MOST_CHAIN_COST: u32 = 24;
 /// A reader with more nodes than this is not rewritten again, which bounds the compiler's work.
 const MOST_NODES: usize = 400;
 
-pub fn inline_temporaries(rewriter: &mut Rewriter) {
+pub fn inline_temporaries(rewriter: &mut Rewriter, memory_cost: u32) {
     let graph = Graph::new(&rewriter.stencil);
     let readers = rewriter.stencil.buffers.ids();
     let readers = readers.map(|id| graph.readers(id).iter().map(|&(reader, _)| reader).collect());
@@ -30,6 +30,7 @@ pub fn inline_temporaries(rewriter: &mut Rewriter) {
         nestings: Nesting::of_statements(&rewriter.stencil.body),
         readers: readers.collect(),
         graph: &graph,
+        memory_cost,
         rewriter,
     };
     // Copies go first, from the top, so that no chain of them hides what is read.
@@ -55,6 +56,7 @@ struct Inliner<'a> {
     statements: Vec<Option<Statement>>,
     nestings: Vec<Nesting>,
     readers: IdVec<BufferId, BTreeSet<usize>>,
+    memory_cost: u32,
 }
 
 /// A read of the temporary under consideration.
@@ -152,7 +154,7 @@ impl Inliner<'_> {
                 let extra =
                     if is_reused { 3 * times * each } else { times.saturating_sub(1) * each };
                 let reason = format!("{times} reads of {each} operations");
-                if extra <= MEMORY_COST {
+                if extra <= self.memory_cost {
                     Ok(reason)
                 } else {
                     Err(Some(reason + " cost more than memory"))

@@ -7,6 +7,7 @@ mod rename;
 mod rewriter;
 mod select;
 
+pub use inline::MEMORY_COST;
 pub use rewriter::Rewriter;
 
 use crate::compile::Options;
@@ -14,7 +15,7 @@ use crate::oir;
 use crate::table::Footprint;
 
 /// Afterwards every mask is static, and every statement can run as one loop over its points.
-pub fn transform(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) {
+pub fn transform(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options, memory_cost: u32) {
     let mut run = |is_on: bool, pass: &dyn Fn(&mut Rewriter)| {
         if is_on {
             pass(rewriter);
@@ -24,7 +25,7 @@ pub fn transform(rewriter: &mut Rewriter, footprint: &Footprint, options: &Optio
     run(true, &|rewriter| select::branches_to_selects(rewriter, footprint));
     run(options.rename, &rename::rename_temporaries);
     run(true, &prune::prune_unused);
-    run(options.inline, &inline::inline_temporaries);
+    run(options.inline, &|rewriter| inline::inline_temporaries(rewriter, memory_cost));
     // Last, as inlining would undo it.
     run(true, &in_place::buffer_updates_in_place);
 }

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::memory::lower;
 use super::point::{literal, value};
-use crate::cuda::program::{Input, Launch, Shape};
+use crate::cuda::program::{Input, LINE_THREADS, Launch, Shape};
 use crate::cuda::stages::Stages;
 use crate::geometry::Axis;
 use crate::ids::StageId;
@@ -43,6 +43,6 @@ pub fn lines(all: &Stages, number: usize, id: StageId, axis: Axis) -> (Launch, S
     }
     out.line(format!("if (is_line && lane == 0) *{address} = total;"));
 
-    let (name, inputs, text) = out.finish(number, "256");
+    let (name, inputs, text) = out.finish(number, &LINE_THREADS.to_string());
     (Launch { name, shape: Shape::Lines(axis), stages: vec![id], sinks: vec![id], inputs }, text)
 }

@@ -15,7 +15,7 @@ const MOST_UNROLLED_COST: u32 = 64;
 
 pub fn tiles(all: &Stages, number: usize, tiled: &Tiled) -> (Launch, String) {
     let mut out = Emitter::new(all, Some(tiled));
-    out.line(format!("constexpr int TI = TILE_I[{number}], TJ = TILE_J[{number}];"));
+    out.line(format!("constexpr int TI = TILE_I{number}, TJ = TILE_J{number};"));
     out.line("const Tile tile = p.tiles.own(TI, TJ);");
     out.line("[[maybe_unused]] const int i = tile.i + threadIdx.x % TI, j = tile.j + threadIdx.x / TI, k = 0;");
     for (&id, home) in &tiled.homes {
@@ -35,7 +35,7 @@ pub fn tiles(all: &Stages, number: usize, tiled: &Tiled) -> (Launch, String) {
     let reaches = extents.touched.values().map(|offsets| offsets[Axis::K]).filter(|levels| levels.is_bounded());
     let overlap = reaches.map(|levels| levels.len() - 1).max().unwrap_or(0);
     let shape = Shape::Tiles { axes: extents.axes, planes: tiled.planes().collect(), overlap };
-    let (name, inputs, text) = out.finish(number, &format!("TILE_I[{number}] * TILE_J[{number}]"));
+    let (name, inputs, text) = out.finish(number, &format!("TILE_I{number} * TILE_J{number}"));
     let (stages, sinks) = (extents.stages.keys().copied().collect(), extents.sinks.iter().copied().collect());
     (Launch { name, shape, stages, sinks, inputs }, text)
 }

@@ -1,0 +1,143 @@
+//! Runs compiled stencils on the GPU.
+//!
+//! As on the CPU, the first call with a new geometry makes a plan, and compiles kernels if no other
+//! plan has. Later calls fill in each kernel's parameter and queue it.
+
+mod execute;
+mod ledger;
+mod parameter;
+mod plan;
+mod primitives;
+mod tables;
+mod tiles;
+mod words;
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+use stencil_core::cuda::Program;
+use stencil_core::scalar::ScalarType;
+use stencil_core::table::Role;
+use stencil_cuda::Card;
+
+pub(crate) use primitives::{Fill, Primitives, Strided};
+pub use tiles::Tiles;
+pub(crate) use tiles::with_tiles;
+
+use super::call::MOST_PLANS;
+use super::{Arguments, Compiled, program};
+use crate::Error;
+use execute::Job;
+use ledger::{LEDGER, Ledger, Page};
+use plan::Plan;
+
+/// What all instantiations of a stencil share.
+pub(super) struct Kernels {
+    pub(super) bytes: &'static [u8],
+    pub(super) text: &'static str,
+    program: OnceLock<Program>,
+    /// The most recently used comes first.
+    plans: Mutex<Vec<Arc<Plan>>>,
+    /// For each table. Only who has the card's queue locks it.
+    tables: Mutex<Vec<tables::Copies>>,
+}
+
+impl Kernels {
+    pub(super) const fn none() -> Self {
+        let (plans, tables) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+        Self { bytes: &[], text: "", program: OnceLock::new(), plans, tables }
+    }
+
+    fn plan(
+        &'static self,
+        generics: &[ScalarType],
+        arguments: &Arguments<'_>,
+    ) -> Result<Arc<Plan>, Error> {
+        let program = self.program.get_or_init(|| Program::decode(self.bytes));
+        let tiles = Tiles::current().map_err(failure(program))?;
+        let lock = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        let suits = |plan: &Arc<Plan>| plan.tiles == tiles && plan.key.matches(generics, arguments, 0);
+        {
+            let mut plans = lock();
+            if let Some(found) = plans.iter().position(suits) {
+                plans[..=found].rotate_right(1);
+                return Ok(plans[0].clone());
+            }
+        }
+        let plan = Arc::new(Plan::new(program, self.text, generics, arguments, tiles)?);
+        let mut plans = lock();
+        plans.truncate(MOST_PLANS - 1);
+        plans.insert(0, plan.clone());
+        Ok(plan)
+    }
+
+    /// # Safety
+    /// As for [`call`]. The plan is for the arguments, and the ledger can open a page for it.
+    unsafe fn queue(
+        &self,
+        plan: &Arc<Plan>,
+        arguments: &Arguments<'_>,
+        ledger: &mut Ledger,
+    ) -> stencil_cuda::Result<()> {
+        let mut queue = Card::queue_in_use()?;
+        let mut copies = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        copies.resize_with(arguments.tables.len(), Default::default);
+        let tables = copies.iter_mut().zip(arguments.tables);
+        // SAFETY: the caller's promise.
+        let tables = tables.map(|(copies, table)| copies.address(&mut queue, unsafe { table.as_bytes() }));
+        let tables = tables.collect::<Result<Vec<_>, _>>()?;
+        let page = match plan.can_fault || plan.must_wait {
+            true => ledger.open(&mut queue, plan, arguments.message)?,
+            false => Page::default(),
+        };
+        let scratch = queue.scratch(plan.storage.shared_bytes)?;
+        let (variant, is_trial) = plan.variant();
+        let job = Job { queue: &queue, plan, variant, arguments, tables: &tables, scratch, page };
+        if !is_trial {
+            return job.run();
+        }
+        let start = queue.wait().map(|()| Instant::now())?;
+        job.run()?;
+        queue.wait().map(|()| plan.end_trial(start.elapsed()))
+    }
+}
+
+/// # Safety
+/// As for [`call`](super::call).
+pub(crate) unsafe fn call(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
+    let (kernels, generics) = compiled.on_device();
+    let plan = kernels.plan(generics, &arguments)?;
+    let may_defer = program::take_invitation() && !plan.must_wait;
+    LEDGER.with_borrow_mut(|ledger| {
+        // A loop might never end on what a fault has left.
+        if !plan.looping.is_empty() || !ledger.has_room(&plan) {
+            ledger.settle()?;
+        }
+        // SAFETY: the caller's promise, and the ledger has room or no unread page.
+        let queued = unsafe { kernels.queue(&plan, &arguments, ledger) };
+        if queued.is_ok() && may_defer {
+            if plan.can_fault {
+                program::defer_device_faults();
+            }
+            return Ok(());
+        }
+        let page = ledger.settle()?;
+        queued.map_err(failure(plan.program))?;
+        for (id, buffer) in plan.program.table.schedule.buffers.iter().filter(|_| plan.results > 0) {
+            if let Role::Result(number) = buffer.role {
+                arguments.results[number] = plan.value(id, page[number]);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Waits for the calls whose faults this thread's program has not yet looked for.
+pub(super) fn settle() -> Result<(), Error> {
+    LEDGER.with_borrow_mut(Ledger::settle).map(drop)
+}
+
+/// Names the stencil in an error of the card.
+fn failure(program: &Program) -> impl FnOnce(String) -> Error {
+    |cause| Error::refusal(format!("{}: {cause}", program.table.footprint.name))
+}

@@ -1,0 +1,171 @@
+//! How a stencil runs on one geometry, on the GPU.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use stencil_core::cuda::{Program, Step};
+use stencil_core::geometry::{Axis, Block, Interval, PointSet};
+use stencil_core::ids::{BufferId, Id, IdVec, RepeatId};
+use stencil_core::scalar::{ScalarType, Value};
+use stencil_core::table::Role;
+use stencil_cuda::{Allocation, Card, Kernel, Result};
+
+use super::parameter::{Parameter, Regions};
+use super::tiles::{Coverage, Tiles};
+use super::words::Settings;
+use crate::Error;
+use crate::run::plan::{Key, Sizes, pieces};
+use crate::run::shapes::accept;
+use crate::run::storage::Storage;
+use crate::run::{Arguments, Tuning};
+
+/// Kernels add offsets and the sides of tiles to positions, in 32 bits.
+const POSITIONS: Interval = Interval::new(-(1 << 31) + (1 << 20), (1 << 31) - (1 << 20));
+/// The calls that try each shape of tiles. The first may pay for loading the kernels.
+const TRIALS: usize = 2;
+
+pub(super) struct Plan {
+    pub(super) program: &'static Program,
+    pub(super) key: Key,
+    pub(super) tiles: Tiles,
+    pub(super) first_level: i64,
+    /// The levels on which any launch has work.
+    pub(super) levels: Interval,
+    pub(super) storage: Storage,
+    pub(super) looping: IdVec<RepeatId, Vec<Block>>,
+    /// For each launch, the points that its blocks cover, and its parameter.
+    pub(super) launches: Vec<(Block, Parameter)>,
+    pub(super) can_fault: bool,
+    /// The scalars that the stencil returns.
+    pub(super) results: usize,
+    /// Whether the host needs more of the card than a fault.
+    pub(super) must_wait: bool,
+    variants: Vec<Variant>,
+    /// Those of the trials so far.
+    times: Mutex<Vec<Duration>>,
+    /// The pieces of ragged regions, which parameters point to.
+    _pieces: Option<Allocation>,
+}
+
+/// For each launch, its kernel and the tile that it was compiled for.
+pub(super) type Variant = Vec<(Kernel, [i64; 2])>;
+
+impl Plan {
+    pub(super) fn new(
+        program: &'static Program,
+        text: &str,
+        generics: &[ScalarType],
+        arguments: &Arguments<'_>,
+        tiles: Tiles,
+    ) -> std::result::Result<Self, Error> {
+        let table = &program.table;
+        let layouts: Vec<_> =
+            arguments.fields.iter().map(|field| field.map(|field| field.layout)).collect();
+        let accepted = accept(&table.footprint, &layouts, arguments.domain, arguments.scalars)?;
+        let sizes = Sizes {
+            table,
+            generics,
+            layouts: &layouts,
+            accepted: &accepted,
+            pieces: &table.schedule.stages.map(|stage| pieces(stage, &accepted)),
+            tuning: &Tuning::for_threads(1),
+        };
+        let storage = Storage::new(&sizes, &[])?;
+        let key = Key::new(&sizes, arguments, 0);
+        Self::load(program, text, &sizes, storage, key, tiles).map_err(super::failure(program))
+    }
+
+    fn load(
+        program: &'static Program,
+        text: &str,
+        sizes: &Sizes<'_>,
+        storage: Storage,
+        key: Key,
+        tiles: Tiles,
+    ) -> Result<Self> {
+        let mut spans = storage.spans.values().flat_map(|span| Axis::ALL.map(|at| (at, span[at])));
+        if let Some((axis, along)) = spans.find(|&(_, along)| !POSITIONS.contains(along)) {
+            return Err(format!(
+                "it touches the positions {along} along {axis}, and on the GPU they must lie in \
+                 {POSITIONS}; use a field with more axes"
+            ));
+        }
+        let (regions, generics) = (Regions::upload(program, sizes)?, sizes.generics);
+        let coverages = program.launches.iter().map(|launch| {
+            let area = launch.sinks.iter().fold(Block::EMPTY, |all, &id| all.hull(&sizes.hull(id)));
+            Coverage { shape: &launch.shape, generics, area }
+        });
+        let coverages: Vec<_> = coverages.collect();
+        let (is_wide, is_ragged) = (is_wide(&storage), regions.memory.is_some());
+        let variants = tiles.candidates(&coverages)?.into_iter().map(|tiles| {
+            let settings = Settings { generics, is_wide, is_ragged, tiles: &tiles };
+            let module = Card::get()?.module(&settings.to_string(), text)?;
+            let launches = program.launches.iter().zip(tiles);
+            launches.map(|(launch, tile)| Ok((module.kernel(&launch.name)?, tile))).collect()
+        });
+        let launches = program.launches.iter().zip(&coverages).map(|(launch, coverage)| {
+            (coverage.area, Parameter::new(&launch.inputs, sizes, &storage, &regions))
+        });
+        let area = coverages.iter().fold(Block::EMPTY, |all, one| all.hull(&one.area));
+        let buffers = sizes.table.schedule.buffers.values();
+        let results = buffers.filter(|buffer| matches!(buffer.role, Role::Result(_))).count();
+        Ok(Self {
+            program,
+            levels: area[Axis::K],
+            results,
+            must_wait: results > 0 || program.steps.iter().any(Step::waits),
+            key,
+            tiles,
+            first_level: sizes.accepted.first_level,
+            looping: sizes.accepted.demand.looping.map(PointSet::blocks),
+            can_fault: sizes.pieces.values().flatten().any(|piece| piece.enabled != 0),
+            variants: variants.collect::<Result<_>>()?,
+            launches: launches.collect(),
+            storage,
+            times: Mutex::default(),
+            _pieces: regions.memory,
+        })
+    }
+
+    pub(super) fn ty(&self, id: BufferId) -> ScalarType {
+        self.program.table.schedule.buffers[id].ty.resolve(self.key.generics())
+    }
+
+    /// A buffer's value, which a kernel has stored at the start of a word of zeros.
+    pub(super) fn value(&self, id: BufferId, word: u64) -> Value {
+        // SAFETY: a word is aligned and large enough for every type.
+        unsafe { Value::read(self.ty(id), (&raw const word).cast()) }
+    }
+
+    /// The kernels for the next call, and whether it is a trial.
+    pub(super) fn variant(&self) -> (&Variant, bool) {
+        if let [only] = &self.variants[..] {
+            return (only, false);
+        }
+        let times = self.times();
+        if let Some(untried) = self.variants.get(times.len() / TRIALS) {
+            return (untried, true);
+        }
+        let fastest = (0..times.len()).min_by_key(|&trial| times[trial]).unwrap_or(0);
+        (&self.variants[fastest / TRIALS], false)
+    }
+
+    /// The caller has held the card's queue since it was given the trial.
+    pub(super) fn end_trial(&self, time: Duration) {
+        self.times().push(time);
+    }
+
+    fn times(&self) -> MutexGuard<'_, Vec<Duration>> {
+        self.times.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Whether any point lies too far from its array's origin for an `i32`.
+fn is_wide(storage: &Storage) -> bool {
+    storage.spans.iter().any(|(id, span)| {
+        let strides = storage.buffers[id.index()].strides;
+        let furthest = |axis: Axis| span[axis].start.abs().max(span[axis].end).max(1);
+        let terms = Axis::ALL.map(|axis| strides[axis].saturating_mul(furthest(axis)));
+        terms.into_iter().fold(0, i64::saturating_add) > i32::MAX.into()
+    })
+}
