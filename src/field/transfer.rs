@@ -125,13 +125,8 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
         S::write_points(traces, &places, &S::read_points(self, positions)?)
     }
 
-    /// The arithmetic is the host's in every space, so the bits are the same.
-    fn update(
-        &mut self,
-        positions: &[A::Position],
-        values: &[T],
-        adds: bool,
-    ) -> Result<(), Error> {
+    /// Every space adds in the list's order, so the bits are the same.
+    fn update(&mut self, positions: &[A::Position], values: &[T], adds: bool) -> Result<(), Error> {
         let (call, combine): (_, fn(T, T) -> T) = match adds {
             false => ("scatter", |_, new| new),
             true => ("scatter_add", |old, new| {

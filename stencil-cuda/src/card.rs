@@ -119,7 +119,8 @@ impl Card {
             ));
         }
         // SAFETY: the device exists, and the driver writes one handle.
-        let code = unsafe { driver::cuDevicePrimaryCtxRetain(&mut ptr::null_mut(), device.as_raw()) };
+        let code =
+            unsafe { driver::cuDevicePrimaryCtxRetain(&mut ptr::null_mut(), device.as_raw()) };
         check(code, &action)?;
         Ok(Self {
             ordinal: ordinal as u32,

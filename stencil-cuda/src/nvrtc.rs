@@ -66,14 +66,8 @@ impl Nvrtc {
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
                 destroy: *library.get("nvrtcDestroyProgram")?,
-                log: (
-                    *library.get("nvrtcGetProgramLogSize")?,
-                    *library.get("nvrtcGetProgramLog")?,
-                ),
-                cubin: (
-                    *library.get("nvrtcGetCUBINSize")?,
-                    *library.get("nvrtcGetCUBIN")?,
-                ),
+                log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
+                cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
                 _library: library,
             };
             Ok((nvrtc, [major, minor]))

@@ -44,7 +44,8 @@ pub(super) struct Kernels {
 
 impl Kernels {
     pub(super) const fn none() -> Self {
-        let (plans, tables) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+        let plans = Mutex::new(Vec::new());
+        let tables = Mutex::new(Vec::new());
         Self { bytes: &[], text: "", program: OnceLock::new(), plans, tables }
     }
 
@@ -56,7 +57,8 @@ impl Kernels {
         let program = self.program.get_or_init(|| Program::decode(self.bytes));
         let tiles = Tiles::current().map_err(failure(program))?;
         let lock = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
-        let suits = |plan: &Arc<Plan>| plan.tiles == tiles && plan.key.matches(generics, arguments, 0);
+        let suits =
+            |plan: &Arc<Plan>| plan.tiles == tiles && plan.key.matches(generics, arguments, 0);
         {
             let mut plans = lock();
             if let Some(found) = plans.iter().position(suits) {
@@ -84,7 +86,8 @@ impl Kernels {
         copies.resize_with(arguments.tables.len(), Default::default);
         let tables = copies.iter_mut().zip(arguments.tables);
         // SAFETY: the caller's promise.
-        let tables = tables.map(|(copies, table)| copies.address(&mut queue, unsafe { table.as_bytes() }));
+        let tables =
+            tables.map(|(copies, table)| copies.address(&mut queue, unsafe { table.as_bytes() }));
         let tables = tables.collect::<Result<Vec<_>, _>>()?;
         let page = match plan.can_fault || plan.must_wait {
             true => ledger.open(&mut queue, plan, arguments.message)?,
@@ -123,7 +126,8 @@ pub(crate) unsafe fn call(compiled: Compiled, arguments: Arguments<'_>) -> Resul
         }
         let page = ledger.settle()?;
         queued.map_err(failure(plan.program))?;
-        for (id, buffer) in plan.program.table.schedule.buffers.iter().filter(|_| plan.results > 0) {
+        for (id, buffer) in plan.program.table.schedule.buffers.iter().filter(|_| plan.results > 0)
+        {
             if let Role::Result(number) = buffer.role {
                 arguments.results[number] = plan.value(id, page[number]);
             }

@@ -17,7 +17,9 @@ struct Touches {
 
 impl Touches {
     fn conflicts(&self, other: &Self) -> bool {
-        !(self.written.is_disjoint(&other.read) && self.written.is_disjoint(&other.written) && self.read.is_disjoint(&other.written))
+        !(self.written.is_disjoint(&other.read)
+            && self.written.is_disjoint(&other.written)
+            && self.read.is_disjoint(&other.written))
     }
 
     fn add(&mut self, other: &Self) {
@@ -26,7 +28,11 @@ impl Touches {
     }
 }
 
-pub fn insert(all: &Stages, homes: &BTreeMap<BufferId, Home>, body: Vec<Item>) -> Result<Vec<Item>, Obstacle> {
+pub fn insert(
+    all: &Stages,
+    homes: &BTreeMap<BufferId, Home>,
+    body: Vec<Item>,
+) -> Result<Vec<Item>, Obstacle> {
     Inserter { all, homes }.items(body, &mut Touches::default())
 }
 
@@ -77,7 +83,10 @@ impl Inserter<'_> {
             match item {
                 Item::Stage { id, .. } => {
                     let stage = &self.all.stages[*id];
-                    touches.add(&Touches { read: planes(&stage.reads), written: planes(&stage.writes) });
+                    touches.add(&Touches {
+                        read: planes(&stage.reads),
+                        written: planes(&stage.writes),
+                    });
                 }
                 Item::March(march) => touches.add(&self.touches(&march.body)),
                 Item::Repeat { repeat, body, .. } => {

@@ -58,15 +58,25 @@ impl Caches {
             let axes = all.stencil().buffers[buffer].axes;
             match (tiled.homes.get(&buffer), window(uses.iter().copied())) {
                 (Some(Home::Window), Some(window)) => {
-                    caches.columns.push(Cache { buffer, column: [0; 2], window, fill: Fill::Never, flushes: false });
+                    caches.columns.push(Cache {
+                        buffer,
+                        column: [0; 2],
+                        window,
+                        fill: Fill::Never,
+                        flushes: false,
+                    });
                 }
                 (None, _) if axes != tiled.extents.axes | Axes::K => {}
                 (None, window) if uses.iter().any(|one| one.writes) => {
-                    global.extend(window.and_then(|window| assigned(all, march, buffer, &uses, window)));
+                    global.extend(
+                        window.and_then(|window| assigned(all, march, buffer, &uses, window)),
+                    );
                 }
                 (None, _) => {
                     global.extend(only_read(buffer, &uses));
-                    inputs.extend(uses.iter().filter_map(|one| one.ahead).max().map(|ahead| (buffer, ahead)));
+                    inputs.extend(
+                        uses.iter().filter_map(|one| one.ahead).max().map(|ahead| (buffer, ahead)),
+                    );
                 }
                 (Some(_), _) => {}
             }
@@ -103,7 +113,13 @@ fn only_read(buffer: BufferId, uses: &[&Use]) -> impl Iterator<Item = Cache> {
 }
 
 /// By the launch's own condition, all the uses are in the thread's column.
-fn assigned(all: &Stages, march: &March, buffer: BufferId, uses: &[&Use], window: Interval) -> Option<Cache> {
+fn assigned(
+    all: &Stages,
+    march: &March,
+    buffer: BufferId,
+    uses: &[&Use],
+    window: Interval,
+) -> Option<Cache> {
     if uses.iter().all(|one| one.writes) {
         return None;
     }

@@ -26,15 +26,28 @@ pub fn describe(all: &Stages, name: &str, tiled: &Tiled, obstacle: Option<Obstac
     lines.join("\n") + "\n"
 }
 
-fn marches(all: &Stages, tiled: &Tiled, printer: &Printer<'_>, items: &[Item], lines: &mut Vec<String>) {
+fn marches(
+    all: &Stages,
+    tiled: &Tiled,
+    printer: &Printer<'_>,
+    items: &[Item],
+    lines: &mut Vec<String>,
+) {
     for item in items {
         match item {
             Item::March(march) => {
                 lines.push(format!("  march {}:", march.direction));
                 let Caches { columns, prefetched } = Caches::new(all, tiled, march);
-                let is_notable = |cache: &&Cache| cache.window.len() > 1 || !tiled.homes.contains_key(&cache.buffer);
-                lines.extend(columns.iter().filter(is_notable).map(|cache| k_cache(printer, cache)));
-                lines.extend(prefetched.iter().map(|&(id, _)| format!("    {}: prefetched", printer.name(id))));
+                let is_notable = |cache: &&Cache| {
+                    cache.window.len() > 1 || !tiled.homes.contains_key(&cache.buffer)
+                };
+                lines
+                    .extend(columns.iter().filter(is_notable).map(|cache| k_cache(printer, cache)));
+                lines.extend(
+                    prefetched
+                        .iter()
+                        .map(|&(id, _)| format!("    {}: prefetched", printer.name(id))),
+                );
             }
             Item::Repeat { body, .. } => marches(all, tiled, printer, body, lines),
             Item::Stage { .. } | Item::Barrier => {}
@@ -53,5 +66,9 @@ fn k_cache(printer: &Printer<'_>, cache: &Cache) -> String {
         Fill::Never => "never filled",
     };
     let flush = if cache.flushes { "flushed" } else { "never flushed" };
-    format!("    {}{column}: K cache of {}, {fill}, {flush}", printer.name(cache.buffer), cache.window.len())
+    format!(
+        "    {}{column}: K cache of {}, {fill}, {flush}",
+        printer.name(cache.buffer),
+        cache.window.len()
+    )
 }

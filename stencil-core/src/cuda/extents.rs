@@ -33,7 +33,11 @@ pub fn is_own_column(offsets: &Block) -> bool {
 }
 
 impl Extents {
-    pub fn new(all: &Stages, units: &[Unit], private: &BTreeSet<BufferId>) -> Result<Self, Obstacle> {
+    pub fn new(
+        all: &Stages,
+        units: &[Unit],
+        private: &BTreeSet<BufferId>,
+    ) -> Result<Self, Obstacle> {
         let spaces = Node::statements(units).into_iter().map(|&id| all.stages[id].space);
         let extents = Self {
             axes: spaces.fold(Axes::NONE, |axes, space| axes | space),
@@ -79,11 +83,14 @@ impl Finder<'_> {
         loop {
             body.iter().rev().try_for_each(|unit| self.visit(unit))?;
             let extents = within.iter().map(|id| self.extents.stages.get(id));
-            let now: Vec<_> = extents.map(|extent| Some(extent?.project(self.extents.axes))).collect();
+            let now: Vec<_> =
+                extents.map(|extent| Some(extent?.project(self.extents.axes))).collect();
             if now == before {
                 return Ok(());
             }
-            if let Node::Repeat(repeat, _) = unit && now.iter().any(Option::is_some) {
+            if let Node::Repeat(repeat, _) = unit
+                && now.iter().any(Option::is_some)
+            {
                 if !now.iter().flatten().all(is_own_column) {
                     return Err("a run-time loop is needed at neighbours".into());
                 }
@@ -98,11 +105,17 @@ impl Finder<'_> {
 
     fn visit_stage(&mut self, id: StageId) -> Result<(), Obstacle> {
         let stage = &self.all.stages[id];
-        let (private, global): (Vec<&Access>, Vec<_>) = stage.writes.iter().partition(|write| self.private.contains(&write.buffer));
+        let (private, global): (Vec<&Access>, Vec<_>) =
+            stage.writes.iter().partition(|write| self.private.contains(&write.buffer));
         let is_sink = stage.is_sink || !global.is_empty();
         let needed = private.iter().filter_map(|write| {
             let offsets = write.offsets();
-            Some(self.extents.touched.get(&write.buffer)?.widen(&Block::from_fn(|axis| offsets[axis].reverse())))
+            Some(
+                self.extents
+                    .touched
+                    .get(&write.buffer)?
+                    .widen(&Block::from_fn(|axis| offsets[axis].reverse())),
+            )
         });
         let own = if is_sink { Block::ZERO } else { Block::EMPTY };
         let extent = needed.fold(own, |hull, block| hull.hull(&block)).project(stage.space);
@@ -150,7 +163,10 @@ impl Finder<'_> {
         let (extents, buffers) = (&self.extents, &self.all.stencil().buffers);
         let mut crosses_levels = false;
         for &id in extents.stages.keys() {
-            for access in self.all.stages[id].accesses().filter(|access| extents.written.contains(&access.buffer)) {
+            for access in self.all.stages[id]
+                .accesses()
+                .filter(|access| extents.written.contains(&access.buffer))
+            {
                 let (buffer, touched) = (&buffers[access.buffer], &extents.touched[&access.buffer]);
                 let lacks_axis = !((extents.axes & Axes::IJ) - buffer.axes).is_empty();
                 if extents.is_shared_out(id) || !is_own_column(touched) || lacks_axis {

@@ -41,15 +41,23 @@ impl Kernels {
 pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Kernels {
     let mut all = Stages::new(source, footprint, options);
     let tree = std::mem::take(&mut all.tree);
-    let mut cutter = Cutter { all, launches: Vec::new(), private: BTreeSet::new(), text: String::new(), explanation: String::new() };
+    let mut cutter = Cutter {
+        all,
+        launches: Vec::new(),
+        private: BTreeSet::new(),
+        text: String::new(),
+        explanation: String::new(),
+    };
     let steps = cutter.steps(&tree, &Around::default());
 
     let Cutter { all, launches, private, text, explanation } = cutter;
     let placements = all.stencil().buffers.iter().map(|(id, buffer)| {
-        let is_unused = all.readers[id].is_empty() && all.writers[id].is_empty() && buffer.role.is_temporary();
+        let is_unused =
+            all.readers[id].is_empty() && all.writers[id].is_empty() && buffer.role.is_temporary();
         if is_unused || private.contains(&id) { Placement::Nowhere } else { Placement::Shared }
     });
-    let (placements, is_loose) = (placements.collect(), all.stages.ids().map(|id| all.is_loose(id)).collect());
+    let (placements, is_loose) =
+        (placements.collect(), all.stages.ids().map(|id| all.is_loose(id)).collect());
     let Stencil { buffers, sites, .. } = all.rewriter.stencil;
     let schedule = Schedule { buffers, placements, stages: all.stages, phases: Vec::new() };
     let table = Table { footprint: footprint.clone(), schedule, sites };
@@ -85,8 +93,14 @@ impl Cutter {
     /// A step for the first of the units, and how many it takes.
     fn step(&mut self, units: &[Unit], around: &Around) -> (Step, usize) {
         let mut obstacle = None;
-        let is_tiled = |unit: &&Unit| Node::statements(std::slice::from_ref(*unit)).iter().all(|&&id| self.line(id).is_none());
-        let most = if around.is_by_level { 0 } else { units.iter().take(MOST_UNITS).take_while(is_tiled).count() };
+        let is_tiled = |unit: &&Unit| {
+            Node::statements(std::slice::from_ref(*unit)).iter().all(|&&id| self.line(id).is_none())
+        };
+        let most = if around.is_by_level {
+            0
+        } else {
+            units.iter().take(MOST_UNITS).take_while(is_tiled).count()
+        };
         // A longer launch may be legal where a shorter one is not, as it keeps more to itself.
         for count in (1..=most).rev() {
             let private = self.private_to(&units[..count], around);
@@ -100,12 +114,24 @@ impl Cutter {
             Node::Statement(id) => self.add_alone(*id),
             Node::Sweep(sweep, body) => {
                 let around = Around { is_by_level: true, ..around.clone() };
-                let steps = self.within(&format!("the host goes {} through the levels{reason}", sweep.direction), body, &around);
+                let steps = self.within(
+                    &format!("the host goes {} through the levels{reason}", sweep.direction),
+                    body,
+                    &around,
+                );
                 Step::Levels(sweep.direction, steps)
             }
             Node::Repeat(repeat, body) => {
-                let around = Around { masks: [&around.masks[..], &[repeat.active]].concat(), ..*around };
-                Step::Repeat(*repeat, self.within(&format!("the host repeats, and waits each time{reason}"), body, &around))
+                let around =
+                    Around { masks: [&around.masks[..], &[repeat.active]].concat(), ..*around };
+                Step::Repeat(
+                    *repeat,
+                    self.within(
+                        &format!("the host repeats, and waits each time{reason}"),
+                        body,
+                        &around,
+                    ),
+                )
             }
         };
         (step, 1)
@@ -129,8 +155,10 @@ impl Cutter {
 
     /// The temporaries that nothing else touches.
     fn private_to(&self, units: &[Unit], around: &Around) -> BTreeSet<BufferId> {
-        let (all, stages): (_, BTreeSet<_>) = (&self.all, Node::statements(units).into_iter().copied().collect());
-        let written = stages.iter().flat_map(|&id| &all.stages[id].writes).map(|write| write.buffer);
+        let (all, stages): (_, BTreeSet<_>) =
+            (&self.all, Node::statements(units).into_iter().copied().collect());
+        let written =
+            stages.iter().flat_map(|&id| &all.stages[id].writes).map(|write| write.buffer);
         let is_private = |id: &BufferId| {
             all.stencil().buffers[*id].role.is_temporary()
                 && !around.masks.contains(id)

@@ -34,14 +34,17 @@ impl Stages {
     pub fn new(source: &Stencil, footprint: &Footprint, options: &Options) -> Self {
         let (mut rewriter, options) = (Rewriter::new(source.clone()), options.clone());
         transform::transform(&mut rewriter, footprint, &options, MEMORY_COST);
-        let Staged { graph, tree, stages, kernels, members } = schedule::stages(&mut rewriter, footprint, &options);
+        let Staged { graph, tree, stages, kernels, members } =
+            schedule::stages(&mut rewriter, footprint, &options);
         let none = rewriter.stencil.buffers.map(|_| BTreeSet::new());
         let (readers, writers) = (none.clone(), none);
-        let mut this = Self { rewriter, graph, tree, stages, kernels, members, readers, writers, options };
+        let mut this =
+            Self { rewriter, graph, tree, stages, kernels, members, readers, writers, options };
         this.stages.ids().for_each(|id| this.note_accesses(id));
         this.stages.ids().for_each(|id| this.spell_fold(id));
         let is_needed = |stage: &Stage| stage.is_sink || !stage.writes.is_empty();
-        this.tree = Node::flat_map(&this.tree, &mut |&id| is_needed(&this.stages[id]).then_some(id));
+        this.tree =
+            Node::flat_map(&this.tree, &mut |&id| is_needed(&this.stages[id]).then_some(id));
         this
     }
 
@@ -79,14 +82,16 @@ impl Stages {
         }
         self.stages[id].writes = stores.iter().map(|(place, _)| place.access()).collect();
         self.kernels[id].stores = stores;
-        self.stages[id].reads = self.kernels[id].loads(self.stencil()).iter().map(Place::access).collect();
+        self.stages[id].reads =
+            self.kernels[id].loads(self.stencil()).iter().map(Place::access).collect();
         self.note_accesses(id);
     }
 
     fn spell_fold(&mut self, id: StageId) {
         let Work::Fold(op, axis) = self.stages[id].work else { return };
         let stage = &self.stages[id];
-        let [source, target] = [stage.reads[0], stage.writes[0]].map(|access| Place::centre(access.buffer));
+        let [source, target] =
+            [stage.reads[0], stage.writes[0]].map(|access| Place::centre(access.buffer));
         let loaded = self.rewriter.load(source);
         if axis == Axis::K {
             let before = self.rewriter.load(target);
@@ -107,14 +112,23 @@ impl Stages {
     }
 
     /// Removes the one other store to a temporary, if `fold` can compute the same value itself.
-    fn take_store(&mut self, place: Place, fold: StageId, suits: impl Fn(&Expr) -> bool) -> Option<ExprId> {
-        let others: Vec<_> = self.writers[place.buffer].iter().filter(|&&writer| writer != fold).collect();
+    fn take_store(
+        &mut self,
+        place: Place,
+        fold: StageId,
+        suits: impl Fn(&Expr) -> bool,
+    ) -> Option<ExprId> {
+        let others: Vec<_> =
+            self.writers[place.buffer].iter().filter(|&&writer| writer != fold).collect();
         let [&writer] = others[..] else { return None };
         let (stage, kernel) = (&self.stages[writer], &self.kernels[writer]);
-        let (taken, kept): (Vec<_>, Vec<_>) = kernel.stores.iter().partition(|store| store.0.buffer == place.buffer);
+        let (taken, kept): (Vec<_>, Vec<_>) =
+            kernel.stores.iter().partition(|store| store.0.buffer == place.buffer);
         let [(stored, value)] = taken[..] else { return None };
         let loads = Kernel { stores: taken, ..Kernel::default() }.loads(self.stencil());
-        let is_unchanged = |load: &Place| self.writers[load.buffer].range(writer..=fold.max(writer)).next().is_none();
+        let is_unchanged = |load: &Place| {
+            self.writers[load.buffer].range(writer..=fold.max(writer)).next().is_none()
+        };
         let is_legal = self.rewriter.is_free(place.buffer)
             && stored == place
             && stage.work == Work::Kernel
@@ -131,7 +145,11 @@ impl Stages {
 
 /// Whether two stages lie in the same loops.
 fn are_siblings(units: &[Unit], stages: [StageId; 2]) -> bool {
-    let is_here = |wanted: &StageId| units.iter().any(|unit| matches!(unit, Node::Statement(id) if id == wanted));
+    let is_here = |wanted: &StageId| {
+        units.iter().any(|unit| matches!(unit, Node::Statement(id) if id == wanted))
+    };
     stages.iter().all(is_here)
-        || units.iter().any(|unit| matches!(unit, Node::Repeat(_, body) if are_siblings(body, stages)))
+        || units
+            .iter()
+            .any(|unit| matches!(unit, Node::Repeat(_, body) if are_siblings(body, stages)))
 }

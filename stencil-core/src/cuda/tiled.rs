@@ -63,19 +63,29 @@ pub struct Tiled {
 
 impl Tiled {
     /// Those of `private` that fit nowhere on the chip go to global memory.
-    pub fn new(all: &mut Stages, units: &[Unit], mut private: BTreeSet<BufferId>, is_repeated: bool) -> Result<Self, Obstacle> {
+    pub fn new(
+        all: &mut Stages,
+        units: &[Unit],
+        mut private: BTreeSet<BufferId>,
+        is_repeated: bool,
+    ) -> Result<Self, Obstacle> {
         let mut extents = Extents::new(all, units, &private)?;
-        let nests = Nester::new(&mut all.rewriter, &all.graph, &all.stages, &all.members, &all.options).nest(units);
+        let nests =
+            Nester::new(&mut all.rewriter, &all.graph, &all.stages, &all.members, &all.options)
+                .nest(units);
         loop {
-            let mut builder = Builder { all, extents, uses: BTreeMap::new(), marches: 0, longest_lead: 0 };
+            let mut builder =
+                Builder { all, extents, uses: BTreeMap::new(), marches: 0, longest_lead: 0 };
             let body = builder.items(&nests, Position { march: None, lead: 0, is_repeated });
             if builder.longest_lead > LONGEST_LEAD {
                 return Err("its levels are too far from those of the next".into());
             }
-            let mut tiled = Self { extents: builder.extents, body, uses: builder.uses, homes: BTreeMap::new() };
+            let mut tiled =
+                Self { extents: builder.extents, body, uses: builder.uses, homes: BTreeMap::new() };
             let homeless = tiled.find_homes(all, &private);
             if homeless.is_empty() {
-                tiled.body = super::barriers::insert(all, &tiled.homes, std::mem::take(&mut tiled.body))?;
+                tiled.body =
+                    super::barriers::insert(all, &tiled.homes, std::mem::take(&mut tiled.body))?;
                 return Ok(tiled);
             }
             private = &private - &homeless;
@@ -94,7 +104,12 @@ impl Tiled {
         };
         let body = vec![Item::Stage { id, lead: 0 }];
         let march = March { number: 0, direction: Direction::Forward, body, is_repeated: true };
-        Self { extents, body: vec![Item::March(march)], uses: BTreeMap::new(), homes: BTreeMap::new() }
+        Self {
+            extents,
+            body: vec![Item::March(march)],
+            uses: BTreeMap::new(),
+            homes: BTreeMap::new(),
+        }
     }
 
     pub fn planes(&self) -> impl Iterator<Item = Plane> {
@@ -109,12 +124,14 @@ impl Tiled {
         let (mut homeless, mut room) = (BTreeSet::new(), SHARED_BYTES);
         let least_tile = match self.extents.axes & Axes::IJ {
             Axes::IJ => LEAST_TILE,
-            axes => [Axis::I, Axis::J].map(|axis| if axes.has(axis) { LEAST_TILE[0] * LEAST_TILE[1] } else { 1 }),
+            axes => [Axis::I, Axis::J]
+                .map(|axis| if axes.has(axis) { LEAST_TILE[0] * LEAST_TILE[1] } else { 1 }),
         };
         for &id in private.iter().filter(|id| self.uses.contains_key(id)) {
             let home = self.home(all, id);
             if let Some(Home::Plane(_, plane)) = home {
-                room -= plane.bytes(least_tile, if let Ty::Known(ty) = plane.ty { ty.size() } else { 8 });
+                room -= plane
+                    .bytes(least_tile, if let Ty::Known(ty) = plane.ty { ty.size() } else { 8 });
             }
             match home {
                 Some(Home::Plane(..)) if room < 0 => drop(homeless.insert(id)),
@@ -126,10 +143,12 @@ impl Tiled {
     }
 
     fn home(&self, all: &Stages, id: BufferId) -> Option<Home> {
-        let (buffer, uses, touched) = (&all.stencil().buffers[id], &self.uses[&id], self.extents.touched[&id]);
+        let (buffer, uses, touched) =
+            (&all.stencil().buffers[id], &self.uses[&id], self.extents.touched[&id]);
         let levels = if buffer.axes.has(Axis::K) { window(uses)?.len() } else { 1 };
         let horizontal = buffer.axes & Axes::IJ;
-        let is_own = horizontal.is_empty() || is_own_column(&touched) && !uses.iter().any(|one| one.is_shared_out);
+        let is_own = horizontal.is_empty()
+            || is_own_column(&touched) && !uses.iter().any(|one| one.is_shared_out);
         if is_own {
             return Some(if buffer.axes.has(Axis::K) { Home::Window } else { Home::Register });
         }
@@ -139,7 +158,8 @@ impl Tiled {
             levels: levels.cast_unsigned().next_power_of_two().cast_signed(),
         };
         let is_near = plane.margins.iter().all(|&margin| margin < SHARED_BYTES);
-        (horizontal == self.extents.axes & Axes::IJ && is_near).then_some(Home::Plane(touched, plane))
+        (horizontal == self.extents.axes & Axes::IJ && is_near)
+            .then_some(Home::Plane(touched, plane))
     }
 }
 
@@ -191,7 +211,9 @@ impl Builder<'_> {
     fn nest(&mut self, nest: &Nest, position: Position) -> Vec<Item> {
         match *nest {
             Nest::Stage(id) if !self.extents.stages.contains_key(&id) => Vec::new(),
-            Nest::Stage(id) if position.march.is_none() && self.all.stages[id].space.has(Axis::K) => {
+            Nest::Stage(id)
+                if position.march.is_none() && self.all.stages[id].space.has(Axis::K) =>
+            {
                 self.march(Direction::Forward, [(0, nest)], position)
             }
             Nest::Stage(id) => {
@@ -203,7 +225,9 @@ impl Builder<'_> {
             Nest::March { axis: Axis::K, direction, ref body } => {
                 self.march(direction, body.iter().map(|part| (part.offset, &part.nest)), position)
             }
-            Nest::March { ref body, .. } => body.iter().flat_map(|part| self.nest(&part.nest, position)).collect(),
+            Nest::March { ref body, .. } => {
+                body.iter().flat_map(|part| self.nest(&part.nest, position)).collect()
+            }
             Nest::Repeat(repeat, ref body) => {
                 let body = self.items(body, Position { is_repeated: true, ..position });
                 if body.is_empty() {
@@ -218,13 +242,20 @@ impl Builder<'_> {
         }
     }
 
-    fn march<'n>(&mut self, direction: Direction, parts: impl IntoIterator<Item = (i64, &'n Nest)>, around: Position) -> Vec<Item> {
+    fn march<'n>(
+        &mut self,
+        direction: Direction,
+        parts: impl IntoIterator<Item = (i64, &'n Nest)>,
+        around: Position,
+    ) -> Vec<Item> {
         let number = self.marches;
         self.marches += 1;
         let mut body = Vec::new();
         for (lead, nest) in parts {
             self.longest_lead = self.longest_lead.max(lead.abs());
-            body.extend(self.nest(nest, Position { march: Some((number, direction)), lead, ..around }));
+            body.extend(
+                self.nest(nest, Position { march: Some((number, direction)), lead, ..around }),
+            );
         }
         let march = March { number, direction, body, is_repeated: around.is_repeated };
         if march.body.is_empty() { Vec::new() } else { vec![Item::March(march)] }
@@ -232,11 +263,19 @@ impl Builder<'_> {
 
     fn note(&mut self, access: Access, stage: Option<StageId>, writes: bool, position: Position) {
         let ahead = match (position.march, access.shift[Axis::K]) {
-            (Some((_, direction)), Shift::Fixed(by)) => Some(direction.sign() * (position.lead + i64::from(by))),
+            (Some((_, direction)), Shift::Fixed(by)) => {
+                Some(direction.sign() * (position.lead + i64::from(by)))
+            }
             _ => None,
         };
         let is_shared_out = stage.is_some_and(|stage| self.extents.is_shared_out(stage));
         let march = position.march.map(|(number, _)| number);
-        self.uses.entry(access.buffer).or_default().push(Use { access, writes, is_shared_out, march, ahead });
+        self.uses.entry(access.buffer).or_default().push(Use {
+            access,
+            writes,
+            is_shared_out,
+            march,
+            ahead,
+        });
     }
 }

@@ -15,7 +15,12 @@ use crate::oir;
 use crate::table::Footprint;
 
 /// Afterwards every mask is static, and every statement can run as one loop over its points.
-pub fn transform(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options, memory_cost: u32) {
+pub fn transform(
+    rewriter: &mut Rewriter,
+    footprint: &Footprint,
+    options: &Options,
+    memory_cost: u32,
+) {
     let mut run = |is_on: bool, pass: &dyn Fn(&mut Rewriter)| {
         if is_on {
             pass(rewriter);

@@ -19,12 +19,18 @@ pub fn lines(all: &Stages, number: usize, id: StageId, axis: Axis) -> (Launch, S
     let (region, address) = (out.input(Input::Stage(id)), out.address(&target));
     let identity = literal(Literal::Identity(op), ty);
     let is_continued = stage.reads.contains(&target.access());
-    let start = if is_continued { format!("is_line ? load({address}) : {ty}({identity})") } else { identity.clone() };
+    let start = if is_continued {
+        format!("is_line ? load({address}) : {ty}({identity})")
+    } else {
+        identity.clone()
+    };
     let lanes = if axis == Axis::I { "LANES" } else { "1" };
 
     out.show(id);
     out.line(format!("const Point first = point_of(p.tiles.area, thread_number() / {lanes});"));
-    out.line(format!("const int i = first.i, j = first.j, k = first.k, lane = threadIdx.x % {lanes};"));
+    out.line(format!(
+        "const int i = first.i, j = first.j, k = first.k, lane = threadIdx.x % {lanes};"
+    ));
     out.line(format!("const bool is_line = p.tiles.area.k.has(k) && {region}.has(i, j, k);"));
     out.line(format!("{ty} total = {start};"));
     let sum = if axis == Axis::I { "partial" } else { "total" };
@@ -39,7 +45,9 @@ pub fn lines(all: &Stages, number: usize, id: StageId, axis: Axis) -> (Launch, S
         });
     });
     if axis == Axis::I {
-        out.line(format!("for (int n = 0; n < LANES; ++n) total = {op:?}(total, from_lane(partial, n));"));
+        out.line(format!(
+            "for (int n = 0; n < LANES; ++n) total = {op:?}(total, from_lane(partial, n));"
+        ));
     }
     out.line(format!("if (is_line && lane == 0) *{address} = total;"));
 

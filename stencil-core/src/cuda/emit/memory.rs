@@ -48,7 +48,11 @@ impl Emitter<'_> {
         let guard = match place.index[Axis::K] {
             Index::Offset(_) => String::new(),
             Index::At { position, .. } => {
-                format!("if (Range{{0, {}.value}}.has(v{})) ", self.input(Input::Length(Axis::K)), position.0)
+                format!(
+                    "if (Range{{0, {}.value}}.has(v{})) ",
+                    self.input(Input::Length(Axis::K)),
+                    position.0
+                )
             }
         };
         self.line(format!("{guard}{target} = {value};"));
@@ -78,7 +82,12 @@ impl Emitter<'_> {
         let position = Axis::ALL.map(|axis| match place.index[axis] {
             Index::Offset(by) => plus(self.coordinate(axis), by.into()),
             Index::At { position, .. } => {
-                format!("{}.{}.confine(v{})", self.input(Input::Limits(place.buffer)), lower(axis), position.0)
+                format!(
+                    "{}.{}.confine(v{})",
+                    self.input(Input::Limits(place.buffer)),
+                    lower(axis),
+                    position.0
+                )
             }
         });
         self.global(place.buffer, position)
@@ -92,7 +101,9 @@ impl Emitter<'_> {
         let name = self.temporary(place.buffer);
         let Some(Home::Plane(offsets, plane)) = self.home(place.buffer) else { return name };
         let by = place.offsets().unwrap_or_default().map(i64::from);
-        let [i, j] = [Axis::I, Axis::J].map(|axis| plus(&format!("{0} - tile.{0}", lower(axis)), by[axis] - offsets[axis].start));
+        let [i, j] = [Axis::I, Axis::J].map(|axis| {
+            plus(&format!("{0} - tile.{0}", lower(axis)), by[axis] - offsets[axis].start)
+        });
         let level = match plane.levels {
             1 => "0".into(),
             levels => format!("({}) & {}", plus("k", by[Axis::K]), levels - 1),
@@ -104,7 +115,9 @@ impl Emitter<'_> {
     fn slot(&self, place: &Place) -> Option<(String, Option<String>, bool)> {
         let ((direction, caches), [i, j, k]) = (self.march.as_ref()?, place.offsets()?);
         let is_usable = !self.is_shared_out || self.home(place.buffer).is_some();
-        let holds = |(_, cache): &(usize, &Cache)| is_usable && cache.buffer == place.buffer && cache.column == [i, j];
+        let holds = |(_, cache): &(usize, &Cache)| {
+            is_usable && cache.buffer == place.buffer && cache.column == [i, j]
+        };
         let (number, cache) = caches.columns.iter().enumerate().find(holds)?;
         let slot = direction.sign() * (self.lead + i64::from(k)) - cache.window.start;
         let mark = (cache.fill == Fill::Late).then(|| format!("is_assigned{number}"));

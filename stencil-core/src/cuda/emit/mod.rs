@@ -73,9 +73,13 @@ impl<'a> Emitter<'a> {
         let statements = self.all.stencil().statements();
         for &number in self.all.members[stage].iter().take(MOST_SHOWN[0]) {
             // A backslash, also as a trigraph, would join the next line to the comment.
-            let is_plain = |letter: &char| matches!(letter, ' '..='~') && !matches!(letter, '\\' | '?');
+            let is_plain =
+                |letter: &char| matches!(letter, ' '..='~') && !matches!(letter, '\\' | '?');
             let text = self.printer.statement(statements[number]);
-            self.line(format!("// {}", text.chars().filter(is_plain).take(MOST_SHOWN[1]).collect::<String>()));
+            self.line(format!(
+                "// {}",
+                text.chars().filter(is_plain).take(MOST_SHOWN[1]).collect::<String>()
+            ));
         }
     }
 
@@ -88,9 +92,16 @@ impl<'a> Emitter<'a> {
     /// Its type and its name.
     fn member(&self, input: Input) -> (String, String) {
         let stencil = self.all.stencil();
-        let named = |ty: &str, prefix, number, name: &str| (ty.to_owned(), identifier(prefix, number, name));
+        let named = |ty: &str, prefix, number, name: &str| {
+            (ty.to_owned(), identifier(prefix, number, name))
+        };
         match input {
-            Input::Array(id) => named(&format!("Array<{}>", stencil.buffers[id].ty), "a", id.0, self.printer.name(id)),
+            Input::Array(id) => named(
+                &format!("Array<{}>", stencil.buffers[id].ty),
+                "a",
+                id.0,
+                self.printer.name(id),
+            ),
             Input::Span(id) => named("Box", "span", id.0, self.printer.name(id)),
             Input::Limits(id) => named("Box", "limits", id.0, self.printer.name(id)),
             Input::Stage(id) => ("Region".into(), format!("stage{}", id.0)),
@@ -126,7 +137,8 @@ impl<'a> Emitter<'a> {
 }
 
 fn identifier(prefix: &str, number: u32, name: &str) -> String {
-    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words =
+        name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     words.take(6).fold(format!("{prefix}{number}"), |text, word| text + "_" + word)
 }
 

@@ -1,7 +1,7 @@
 //! What a stage does at one point: all loads and arithmetic, then the stores, then the checks.
 
-use super::memory::lower;
 use super::Emitter;
+use super::memory::lower;
 use crate::cuda::program::Input;
 use crate::geometry::Axis;
 use crate::ids::{CondId, ExprId, StageId};
@@ -32,11 +32,15 @@ impl Emitter<'_> {
     fn check(&mut self, id: StageId, check: &Check) {
         let (region, fault) = (self.input(Input::Stage(id)), self.input(Input::Fault));
         let shown = self.all.stencil().sites[check.site].shown.iter();
-        let shown: String = shown.map(|&buffer| format!(", {}", self.load(&Place::centre(buffer)))).collect();
+        let shown: String =
+            shown.map(|&buffer| format!(", {}", self.load(&Place::centre(buffer)))).collect();
         let point = Axis::ALL.map(|axis| self.coordinate(axis)).join(", ");
-        self.block(format!("if ({} && {region}.checks({}, i, j, k))", value(check.fails), check.statement), |this| {
-            this.line(format!("{fault}->report({}, {{{point}}}{shown});", check.site.0));
-        });
+        self.block(
+            format!("if ({} && {region}.checks({}, i, j, k))", value(check.fails), check.statement),
+            |this| {
+                this.line(format!("{fault}->report({}, {{{point}}}{shown});", check.site.0));
+            },
+        );
     }
 
     fn expr(&mut self, id: ExprId) -> String {
@@ -49,9 +53,16 @@ impl Emitter<'_> {
             Expr::TableLength(table) => format!("i32({}.length)", self.input(Input::Table(table))),
             Expr::Load(place) => self.load(&place),
             Expr::Inside(buffer, axis, position) => {
-                format!("{}.{}.has({})", self.input(Input::Limits(buffer)), lower(axis), value(position))
+                format!(
+                    "{}.{}.has({})",
+                    self.input(Input::Limits(buffer)),
+                    lower(axis),
+                    value(position)
+                )
             }
-            Expr::Element(table, index) => format!("{}.element({})", self.input(Input::Table(table)), value(index)),
+            Expr::Element(table, index) => {
+                format!("{}.element({})", self.input(Input::Table(table)), value(index))
+            }
             Expr::Apply(op, ref operands) => apply(op, self.all.rewriter.ty(operands[0]), operands),
             Expr::Cast(operand) => format!("Cast<{ty}>({})", value(operand)),
             Expr::Select(operands) => {
@@ -68,11 +79,16 @@ impl Emitter<'_> {
         match self.all.stencil().conds[cond] {
             Cond::True => "true".into(),
             Cond::AtLeast { axis, bound, from_end } => {
-                let length = from_end.then(|| format!(" + {}.value", self.input(Input::Length(axis))));
+                let length =
+                    from_end.then(|| format!(" + {}.value", self.input(Input::Length(axis))));
                 format!("{} >= {bound}ll{}", self.coordinate(axis), length.unwrap_or_default())
             }
-            Cond::Switch(Switch::Present(field)) => format!("{}.value", self.input(Input::Present(field))),
-            Cond::Switch(Switch::Constant(scalar)) => format!("{}.value", self.input(Input::Scalar(scalar))),
+            Cond::Switch(Switch::Present(field)) => {
+                format!("{}.value", self.input(Input::Present(field)))
+            }
+            Cond::Switch(Switch::Constant(scalar)) => {
+                format!("{}.value", self.input(Input::Scalar(scalar)))
+            }
             Cond::Within(field, _) => {
                 let point = Axis::ALL.map(|axis| self.coordinate(axis)).join(", ");
                 format!("{}.has({point})", self.input(Input::Assignable(field)))
@@ -106,7 +122,9 @@ pub fn literal(literal: Literal, ty: Ty) -> String {
     let known = |ty| constant(literal.value(ty));
     match (ty, literal) {
         (Ty::Known(ty), _) => known(ty),
-        (Ty::Generic(_), Literal::Real { .. }) => format!("real<{ty}>({}, {})", known(ScalarType::F32), known(ScalarType::F64)),
+        (Ty::Generic(_), Literal::Real { .. }) => {
+            format!("real<{ty}>({}, {})", known(ScalarType::F32), known(ScalarType::F64))
+        }
         (Ty::Generic(_), Literal::Identity(_)) => format!("Cast<{ty}>({})", known(ScalarType::F64)),
         (Ty::Generic(_), Literal::Bool(value)) => format!("Cast<{ty}>({value})"),
         (Ty::Generic(_), Literal::Integer(_)) => format!("Cast<{ty}>({})", known(ScalarType::I64)),
@@ -123,6 +141,8 @@ fn constant(value: Value) -> String {
         ScalarType::F64 => format!("from_bits({word:#x}ull)"),
         ScalarType::I64 if value.get::<i64>() == i64::MIN => format!("i64({word:#x}ull)"),
         ScalarType::I64 => format!("{value}ll"),
-        ScalarType::I8 | ScalarType::I16 | ScalarType::I32 | ScalarType::U8 | ScalarType::Bool => value.to_string(),
+        ScalarType::I8 | ScalarType::I16 | ScalarType::I32 | ScalarType::U8 | ScalarType::Bool => {
+            value.to_string()
+        }
     }
 }
