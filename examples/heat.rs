@@ -64,11 +64,14 @@ struct Options {
     /// Where to write a picture of the middle level
     #[arg(long, default_value = "heat.png")]
     picture: PathBuf,
+    /// Run on the GPU; needs `--features cuda`
+    #[arg(long)]
+    gpu: bool,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let u = simulate::<Host>(&options)?;
+    let u = support::in_space!(options.gpu, simulate(&options))?;
     let picture = Heatmap {
         title: "Temperature halfway up the cube",
         x: ("x", 0.0..1.0),

@@ -3,6 +3,15 @@
 #[doc = include_str!("../docs/fields.md")]
 struct Fields;
 
+#[doc = include_str!("../docs/language.md")]
+struct Language;
+
+#[doc = include_str!("../docs/gtscript.md")]
+struct GtScript;
+
+#[doc = include_str!("../docs/debugging.md")]
+struct Debugging;
+
 #[cfg(all(feature = "ndarray", feature = "netcdf", feature = "npy"))]
 #[doc = include_str!("../docs/data.md")]
 struct Data;

@@ -13,6 +13,19 @@ pub enum backward {}
 pub enum parallel {}
 
 /// Reductions, in a stencil's body. A NaN anywhere makes the result NaN.
+///
+/// ```
+/// use stencil::prelude::*;
+///
+/// #[stencil]
+/// fn heaviest_column(mass: &Field<f64>) -> f64 {
+///     reduce::max(reduce::sum_over(K, mass))
+/// }
+///
+/// let mass = Field::from_fn([3, 3, 10], [0; 3], |[i, _, _]| i as f64);
+/// assert_eq!(heaviest_column(&mass)?, 20.0);
+/// # Ok::<(), stencil::Error>(())
+/// ```
 pub mod reduce {
     macro_rules! reductions {
         ($($whole:ident $partial:ident $what:literal)*) => {$(

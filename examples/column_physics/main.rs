@@ -33,6 +33,9 @@ struct Options {
     /// Where to write a picture of the rain through the middle of the patch
     #[arg(long, default_value = "column_physics.png")]
     picture: PathBuf,
+    /// Run on the GPU; needs `--features cuda`
+    #[arg(long)]
+    gpu: bool,
 }
 
 struct Outcome {
@@ -70,7 +73,7 @@ fn environment<S: Space>(size: usize, levels: usize) -> Result<Environment<S>, E
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let outcome = simulate::<Host>(&options)?;
+    let outcome = support::in_space!(options.gpu, simulate(&options))?;
     let middle = options.size as isize / 2;
     let section = Field::<f64, IK>::from_fn([options.size, options.levels], [0; 2], |[i, k]| {
         1e3 * outcome.rain[[i, middle, k]]

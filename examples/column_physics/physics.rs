@@ -91,7 +91,7 @@ fn evaporate_and_mix(air: &mut Columns<_>, world: &Environment<_>, dt: f64) {
 #[stencil]
 fn condense(air: &mut Columns<_>, world: &Environment<_>, dt: f64) {
     // Cooling as by slow ascent, in K/s.
-    const COOLING: f64 = 1.0 / 3600.0;
+    const COOLING: f64 = 0.25 / 3600.0;
     let before = (air.theta - COOLING * dt) * world.exner;
     let mut condensed = 0.0;
     // Newton's method, since the latent heat raises the saturation.

@@ -30,6 +30,9 @@ struct Options {
     /// Where to write a picture of the last state
     #[arg(long, default_value = "density_current.png")]
     picture: PathBuf,
+    /// Run on the GPU; needs `--features cuda`
+    #[arg(long)]
+    gpu: bool,
     /// A NetCDF file for the state of every minute, and the last
     #[cfg(feature = "netcdf")]
     #[arg(long)]
@@ -42,13 +45,13 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let state = simulate::<Host>(&options)?;
+    let state = support::in_space!(options.gpu, simulate(&options))?;
     let picture = Heatmap {
         title: &format!("Density current after {} s", options.until),
         x: ("x, km", 0.0..25.6),
         y: ("z, km", 0.0..6.4),
         quantity: "θ − 300 K",
-        colours: Colours::Sequential,
+        colours: Colours::Cold,
         size: (1024, 256),
     };
     picture.save(&state.theta, &options.picture)?;

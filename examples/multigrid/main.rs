@@ -22,6 +22,9 @@ struct Options {
     /// The size of the problem
     #[arg(long, value_enum, ignore_case = true, default_value_t = Class::W)]
     class: Class,
+    /// Run on the GPU; needs `--features cuda`
+    #[arg(long)]
+    gpu: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -77,7 +80,7 @@ fn charges(size: usize) -> Result<Field<f64>> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    solve::<Host>(options.class)
+    support::in_space!(options.gpu, solve(options.class))
 }
 
 fn solve<S: Space>(class: Class) -> Result<()> {

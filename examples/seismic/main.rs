@@ -44,6 +44,9 @@ struct Options {
     /// Where to write a picture of the wave as it reaches the rim
     #[arg(long, default_value = "seismic.png")]
     picture: PathBuf,
+    /// Run on the GPU; needs `--features cuda`
+    #[arg(long)]
+    gpu: bool,
     /// Run without `#[stencil::program]`, to see what it gains
     #[arg(long)]
     plain: bool,
@@ -88,7 +91,8 @@ fn ricker(time: f64) -> f64 {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let (survey, explanation) = stencil::explain(|| simulate::<Host>(&options));
+    let (survey, explanation) =
+        stencil::explain(|| support::in_space!(options.gpu, simulate(&options)));
     let survey = survey?;
     if options.explain {
         print!("{explanation}");

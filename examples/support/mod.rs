@@ -1,4 +1,4 @@
-//! What the examples share: a progress bar and pictures.
+//! What the examples share: the choice of space, a progress bar and pictures.
 
 #![allow(dead_code, reason = "no example uses all of it")]
 
@@ -7,6 +7,20 @@ pub mod plot;
 use std::ops::Range;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Calls a function that is generic over the space, on the GPU if `gpu` holds.
+macro_rules! in_space {
+    ($gpu:expr, $function:ident($($argument:expr),*)) => {
+        match $gpu {
+            false => $function::<stencil::Host>($($argument),*),
+            #[cfg(feature = "cuda")]
+            true => $function::<stencil::Device>($($argument),*),
+            #[cfg(not(feature = "cuda"))]
+            true => Err(anyhow::anyhow!("`--gpu` needs a build with `--features cuda`")),
+        }
+    };
+}
+pub(crate) use in_space;
 
 /// A bar that shows only on a terminal, and goes when it is dropped.
 pub fn progress(total: usize, unit: &'static str) -> ProgressBar {

@@ -34,6 +34,8 @@ pub struct Heatmap<'a> {
 pub enum Colours {
     /// From the least value to the greatest.
     Sequential,
+    /// From blue at the least value to white at the greatest.
+    Cold,
     /// Blue below zero and red above.
     Diverging,
 }
@@ -116,6 +118,7 @@ impl Scale {
         let limit = greatest.max(-least);
         let (mut range, gradient, is_reversed) = match colours {
             Colours::Sequential => (least..greatest, colorous::VIRIDIS, false),
+            Colours::Cold => (least..greatest, colorous::BLUES, true),
             Colours::Diverging => (-limit..limit, colorous::RED_BLUE, true),
         };
         if range.is_empty() {

@@ -183,3 +183,15 @@ impl Domain {
 macro_rules! __not_a_function {
     ([$($next:tt)*] $($rest:tt)*) => { $($next)*! { $($rest)* {} } };
 }
+
+/// Prints the line of a `println!`. `place` has the number of points that reached it, and then the
+/// first one's position along each of `axes`.
+pub fn print(stencil: &str, axes: &str, place: &[Value], text: std::fmt::Arguments<'_>) {
+    let point = axes.chars().zip(&place[1..]).map(|(axis, at)| format!("{axis} = {at}"));
+    let point = point.collect::<Vec<_>>().join(", ");
+    match place[0].get::<i64>() {
+        0 => {}
+        1 => println!("{stencil} at {point}: {text}"),
+        count => println!("{stencil} at {point}, the first of {count} points: {text}"),
+    }
+}

@@ -60,7 +60,7 @@ pub fn check(
     }
 }
 
-fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<(Guarded, BufferId, Span)> {
+pub fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<(Guarded, BufferId, Span)> {
     let data = |cond| stencil.conds.data_conjuncts(cond);
     let mut tainted: HashMap<BufferId, Vec<Guarded>> = HashMap::new();
     let mut statements = Vec::new();

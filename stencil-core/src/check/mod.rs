@@ -4,6 +4,7 @@
 mod axes;
 mod guards;
 mod loops;
+pub mod nan;
 mod needs;
 
 use std::collections::{HashMap, HashSet};
@@ -31,6 +32,8 @@ pub struct Notes {
     pub hazards: HashMap<SiteId, Hazard>,
     /// The scalars that are not constants.
     pub parameters: HashSet<ScalarId>,
+    /// In the checking mode, each statement's source text.
+    pub texts: Vec<String>,
 }
 
 /// Something that must not vary.

@@ -8,9 +8,9 @@ use super::signature::Signature;
 use super::witnesses::{self, witness};
 use crate::Compiled;
 use crate::errors::Errors;
-use crate::front::Lowered;
 use crate::front::signature::Shape;
 use crate::front::value::Tree;
+use crate::front::{Lowered, Message};
 use crate::ids::{FieldId, Id};
 
 /// A stencil, compiled for one value of each listed const generic.
@@ -101,7 +101,8 @@ fn call(
     let slices: Vec<_> = stencil.tables.ids().map(|id| local(&format!("table{}", id.0))).collect();
     let shape = Shape::of_result(output, &mut Errors::default()).ok();
     let shape = shape.and_then(|shape| shape.resolve(&mut |_| Ok(())).ok()).unwrap_or(Tree::UNIT);
-    let (count, result) = (shape.leaves().len(), result(&shape, &mut 0));
+    let mut count = 0;
+    let (result, prints) = (result(&shape, &mut count), prints(variant, &mut count));
     let messages = messages(lowered);
     quote_spanned! {Span::mixed_site()=>
         #checks
@@ -119,6 +120,7 @@ fn call(
         // SAFETY: `field` and `table` have checked the types that the kernels were made for, and
         // the parameters borrow all memory until the function returns.
         unsafe { ::stencil::__private::call::<#space>(compiled, arguments) }?;
+        #prints
         ::core::result::Result::Ok(#result)
     }
 }
@@ -170,16 +172,37 @@ fn result(shape: &Tree<()>, next: &mut usize) -> TokenStream {
     }
 }
 
+/// Statements that print each `println!`'s line, from `results[next..]`.
+fn prints(variant: &Variant, next: &mut usize) -> TokenStream {
+    let (stencil, results) = (&variant.compiled.source, local("results"));
+    let (name, axes) = (&stencil.name, stencil.axes.to_string());
+    let statements = variant.lowered.prints.iter().map(|message| {
+        let (first, shown) = (*next, *next + 1 + axes.len());
+        *next = shown + message.names.len();
+        let arguments = format_arguments(message, &results, shown);
+        quote! {
+            ::stencil::__private::print(#name, #axes, &#results[#first..#shown], ::core::format_args!(#arguments));
+        }
+    });
+    statements.collect()
+}
+
+/// The arguments of `format!`, with the message's values in `values[first..]`.
+fn format_arguments(message: &Message, values: &syn::Ident, first: usize) -> TokenStream {
+    let arguments = message.names.iter().zip(first..).map(|(name, number)| match name {
+        Some(name) => quote!(#name = #values[#number]),
+        None => quote!(#values[#number]),
+    });
+    let format = &message.format;
+    quote!(#format, #(#arguments),*)
+}
+
 /// A function that formats the message of an assertion.
 fn messages(lowered: &Lowered) -> TokenStream {
     let (site, values) = (local("site"), local("values"));
     let arms = lowered.messages.iter().map(|(id, message)| {
-        let (number, format) = (id.index(), &message.format);
-        let arguments = message.names.iter().enumerate().map(|(number, name)| match name {
-            Some(name) => quote!(#name = #values[#number]),
-            None => quote!(#values[#number]),
-        });
-        quote!(#number => ::core::option::Option::Some(::std::format!(#format, #(#arguments),*)))
+        let (number, arguments) = (id.index(), format_arguments(message, &values, 0));
+        quote!(#number => ::core::option::Option::Some(::std::format!(#arguments)))
     });
     quote! {
         |#site, #values| match #site {

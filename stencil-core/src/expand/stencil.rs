@@ -111,8 +111,12 @@ fn compile_variants(
     errors: &mut Errors,
 ) -> Outcome<Vec<Variant>> {
     let function = &request.function;
-    let options = Options::parse(request.arguments.clone(), &function.sig, errors)?;
-    let settings = crate::Options { fast_math: options.fast_math, ..crate::Options::default() };
+    let mut options = Options::parse(request.arguments.clone(), &function.sig, errors)?;
+    let mut settings = crate::Options { fast_math: options.fast_math, ..crate::Options::default() };
+    if cfg!(feature = "checks") {
+        // Each statement finishes before the next starts, so the first to fail is the one named.
+        (options.checks_nan, settings.fuse, settings.tile) = (true, false, false);
+    }
     let variants = options.variants().into_iter().map(|values| {
         let mut lowered = lower_stencil(definition, function, library, &options, &values, errors)?;
         let compiled = crate::compile(std::mem::take(&mut lowered.stencil), &settings);

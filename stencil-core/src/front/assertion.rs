@@ -21,6 +21,7 @@ impl Lowering<'_> {
             "assert" => None,
             "assert_eq" => Some(Op::Eq),
             "assert_ne" => Some(Op::Ne),
+            _ if name == "println" => return self.print(call),
             _ => return Err(self.unknown_macro(&name, call)),
         };
         let arguments = macro_arguments(call).map_err(|error| self.errors.add(error))?;
@@ -55,6 +56,7 @@ impl Lowering<'_> {
                     this.under(fails, span, |this| this.message(format, rest, &mut shown))?;
                 this.messages.push((site, message));
             }
+            shown.iter().for_each(|&buffer| this.stencil.declarations[buffer].is_pinned = true);
             this.stencil.sites[site].shown = shown.clone();
             let (value, fails) = (this.boolean(true, span), this.truth(fails, span));
             let value = this.checked(value, fails, site);
@@ -66,12 +68,14 @@ impl Lowering<'_> {
     fn unknown_macro(&mut self, name: &str, call: &syn::Macro) -> Stop {
         let help = match name {
             "panic" | "unreachable" | "todo" | "unimplemented" => "write `assert!(false, \"..\")`",
-            "print" | "println" | "eprintln" | "dbg" => {
-                "show a value with `assert!(x > 0.0, \"x = {x}\")`, or store it in a field"
+            "print" | "eprint" | "eprintln" | "dbg" => {
+                "write `if I == 3 && J == 4 { println!(\"x = {x}\"); }`"
             }
             "matches" => "write `match`",
             "vec" => "write an array, as in `[0.0; 3]`",
-            _ => "the only macros are `assert!` and its kin; write a `#[stencil::function]`",
+            _ => {
+                "the only macros are `println!`, `assert!` and its kin; write a `#[stencil::function]`"
+            }
         };
         self.fail(&call.path, format!("a stencil cannot use `{name}!`"), help)
     }
@@ -87,7 +91,7 @@ impl Lowering<'_> {
     }
 
     /// Evaluates what a message shows into `shown`.
-    fn message(
+    pub fn message(
         &mut self,
         format: &syn::Expr,
         arguments: &[syn::Expr],
@@ -121,7 +125,6 @@ impl Lowering<'_> {
         for (name, value) in values {
             let id = self.scalar(&value)?;
             let buffer = self.bind(name.as_deref().unwrap_or("shown"), id);
-            self.stencil.declarations[buffer].is_pinned = true;
             shown.push(buffer);
             let named = name.map(|name| syn::parse_str::<syn::Ident>(&name)).transpose();
             names.push(named.map_err(|_| {

@@ -9,6 +9,7 @@ use quote::ToTokens;
 use super::exit::{Exit, Target};
 use super::library::Library;
 use super::loops::{Loop, Region};
+use super::print::Print;
 use super::scope::{Frame, Variable};
 use super::types::{Site, Types};
 use super::value::{Flow, Stop, Tree, Value};
@@ -56,6 +57,9 @@ pub struct Lowering<'a> {
     pub notes: Notes,
     pub sources: IdVec<FieldId, FieldSource>,
     pub messages: Vec<(SiteId, Message)>,
+    pub prints: Vec<Print>,
+    /// In the checking mode, the source text of each statement so far, by its origin.
+    pub texts: Option<Vec<String>>,
     /// The stencil, then the functions that are being inlined.
     pub frames: Vec<Frame<'a>>,
     pub variables: Vec<Variable>,
@@ -99,6 +103,8 @@ impl<'a> Lowering<'a> {
             notes: Notes::default(),
             sources: IdVec::default(),
             messages: Vec::new(),
+            prints: Vec::new(),
+            texts: None,
             frames: vec![frame],
             variables: Vec::new(),
             barrier: 0,
@@ -188,15 +194,17 @@ impl<'a> Lowering<'a> {
             context: self.context(),
         };
         let outer_region = self.swap_region(region);
-        let first_site = self.stencil.sites.len();
+        let (first_site, first_text) = (self.stencil.sites.len(), self.emitted);
         let lowered = lower(self);
         self.swap_region(outer_region);
         self.statement = outer;
 
         let mut text = None;
-        for site in self.stencil.sites.values_mut().skip(first_site) {
-            if site.statement.is_empty() {
-                site.statement = text.get_or_insert_with(|| headline(syntax)).clone();
+        let sites = self.stencil.sites.values_mut().skip(first_site);
+        let texts = self.texts.iter_mut().flat_map(|texts| &mut texts[first_text..]);
+        for blank in sites.map(|site| &mut site.statement).chain(texts) {
+            if blank.is_empty() {
+                blank.clone_from(text.get_or_insert_with(|| headline(syntax)));
             }
         }
         lowered
@@ -347,7 +355,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// A statement whose number and space are still to be found.
+    /// A statement whose final number and space are still to be found.
     pub fn new_statement(
         &mut self,
         action: Action,
@@ -355,9 +363,11 @@ impl<'a> Lowering<'a> {
         mask: CondId,
         span: Span,
     ) -> Statement {
+        let origin = StepId(self.emitted as u32);
         self.emitted += 1;
+        self.texts.iter_mut().for_each(|texts| texts.push(String::new()));
         Statement {
-            origin: StepId(0),
+            origin,
             action,
             value,
             mask,

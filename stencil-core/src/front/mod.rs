@@ -24,6 +24,7 @@ mod operation;
 pub(crate) mod options;
 mod parameters;
 mod pattern;
+mod print;
 mod reduce;
 mod replay;
 mod scope;
@@ -41,7 +42,7 @@ pub use source::lower_source;
 use crate::check;
 use crate::errors::{Errors, Outcome};
 use crate::geometry::{Axes, Axis};
-use crate::ids::{FieldId, IdVec, SiteId};
+use crate::ids::{FieldId, Id, IdVec, SiteId};
 use crate::oir::{self, Place};
 use crate::table::Role;
 use library::{Definition, Library};
@@ -60,6 +61,8 @@ pub(crate) struct Lowered {
     pub witnesses: Vec<Witness>,
     pub checks: Vec<(Check, Span)>,
     pub messages: Vec<(SiteId, Message)>,
+    /// Those of `println!`, whose results follow the stencil's own.
+    pub prints: Vec<Message>,
 }
 
 /// Where a stencil's function finds a field.
@@ -73,7 +76,7 @@ pub(crate) struct FieldSource {
     pub span: Span,
 }
 
-/// The message of an assertion.
+/// The message of an assertion or a `println!`.
 pub(crate) struct Message {
     pub format: syn::LitStr,
     /// The name of each value that it shows, unless that is positional.
@@ -93,6 +96,7 @@ pub(crate) fn lower_stencil(
     let mut this = Lowering::new(Frame::new(definition, None, span), library, errors);
     this.stencil.name = signature.ident.to_string();
     this.stencil.staggered = options.staggered;
+    this.texts = options.checks_nan.then(Vec::new);
     let known = |name: &syn::Ident, _| {
         Some(listed[options.lists.iter().position(|(listed, _)| listed == name)?])
     };
@@ -103,16 +107,24 @@ pub(crate) fn lower_stencil(
             "its fields give a stencil its grid: add a parameter such as `out: &mut Field<f64>`";
         return Err(errors.at(span, "a stencil needs a field that is not optional", help));
     }
+    let mut prints = Vec::new();
     if let Ok(result) = this.function_body(function) {
-        for (number, value) in result.leaves().into_iter().enumerate() {
+        let mut results = result.leaves();
+        prints = this.finish_prints(&mut results);
+        for (number, value) in results.into_iter().enumerate() {
             let buffer = this.declare("result", this.type_of(value), this.here(), span);
             this.stencil.buffers[buffer].role = Role::Result(number);
             this.stencil.declarations[buffer].has_fixed_axes = true;
-            this.store(Place::centre(buffer), value, names::tail_of(&function.block).1);
+            let tail = names::tail_of(&function.block);
+            this.statement(tail.0, |this| this.store(Place::centre(buffer), value, tail.1));
         }
     }
     let (mut lowered, notes) = this.finish()?;
+    lowered.prints = prints;
     check::check(&mut lowered, &notes, errors)?;
+    if options.checks_nan {
+        check::nan::add_checks(&mut lowered.stencil, &notes);
+    }
     oir::verify(&lowered.stencil).map_err(|problem| errors.internal(span, problem))?;
     Ok(lowered)
 }
@@ -245,6 +257,10 @@ impl Lowering<'_> {
         let resolved = self.types.finish(self.errors);
         self.errors.check()?;
         self.stencil.body = self.bodies.swap_remove(0);
+        if let Some(texts) = &self.texts {
+            let origins = self.stencil.statements().into_iter().map(|statement| statement.origin);
+            self.notes.texts = origins.map(|origin| texts[origin.index()].clone()).collect();
+        }
         let is_real = |ty| self.types.is_surely_real(ty);
         let sites = finish::finish(&mut self.stencil, &resolved, is_real, &mut self.messages);
         let hazards = self
@@ -259,6 +275,7 @@ impl Lowering<'_> {
             witnesses: self.types.witnesses,
             checks: self.types.checks,
             messages: self.messages,
+            prints: Vec::new(),
         };
         Ok((lowered, self.notes))
     }

@@ -12,6 +12,8 @@ use crate::limits;
 pub struct Options {
     pub staggered: bool,
     pub fast_math: bool,
+    /// Whether making a NaN is a fault. The feature `checks` sets it, not the attribute.
+    pub checks_nan: bool,
     /// The const generics whose values are listed.
     pub lists: Vec<(syn::Ident, Vec<i128>)>,
 }

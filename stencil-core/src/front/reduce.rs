@@ -76,7 +76,7 @@ impl Lowering<'_> {
         Ok(axes)
     }
 
-    fn fold(&mut self, operand: ExprId, op: Op, axes: Axes, name: &syn::Ident) -> ExprId {
+    pub fn fold(&mut self, operand: ExprId, op: Op, axes: Axes, name: &syn::Ident) -> ExprId {
         let (ty, span) = (self.type_of(operand), name.span());
         let mut value = self.snapshot("reduced", operand);
         for axis in axes.iter() {
