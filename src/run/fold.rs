@@ -8,10 +8,12 @@ const LANES: usize = 16;
 /// Combines a whole row of the domain into one value.
 ///
 /// # Safety
-/// `source` is valid for reading `len` values, and `target` for reading and writing one.
+/// `source` is valid for reading `len` values that are `step` apart, and `target` for reading and
+/// writing one.
 #[inline(always)]
 pub unsafe fn fold_row<T: Ops>(
     source: *const T,
+    step: usize,
     target: *mut T,
     len: usize,
     identity: T,
@@ -23,11 +25,14 @@ pub unsafe fn fold_row<T: Ops>(
     unsafe {
         for start in (0..whole).step_by(LANES) {
             for (lane, partial) in lanes.iter_mut().enumerate() {
-                *partial = combine(*partial, T::load(source.add(start + lane)));
+                *partial = combine(*partial, T::load(source.add((start + lane) * step)));
             }
         }
         let mut rest = lanes;
-        fold_rows(source.add(whole), rest.as_mut_ptr(), len - whole, &combine);
+        for n in whole..len {
+            let partial = rest.as_mut_ptr().add(n - whole);
+            *partial = combine(*partial, T::load(source.add(n * step)));
+        }
         *target = rest.into_iter().fold(T::load(target), combine);
     }
 }

@@ -122,12 +122,13 @@ fn fold(compiled: &Compiled, stage: &Stage, point: &Point<'_>, op: Op, along: Ax
     let [source, target] =
         [stage.reads[0], stage.writes[0]].map(|access| Place::centre(access.buffer));
     let ty = compiled.stencil.buffers[target.buffer].ty;
+    let step = usize::from(compiled.stencil.buffers[source.buffer].axes.has(Axis::I));
     let (element, combine) = (rust_type(ty), name(op.name(), ""));
     let [source, target] = [source, target].map(|place| point.address(&place));
     let combine = quote!(<#element as Ops>::#combine);
     if along == Axis::I {
         let identity = super::point::literal(Literal::Identity(op), ty);
-        quote!(fold_row(#source, #target, len, #identity, #combine); None)
+        quote!(fold_row(#source, #step, #target, len, #identity, #combine); None)
     } else {
         quote!(fold_rows(#source, #target, len, #combine); None)
     }

@@ -37,7 +37,7 @@ mod vertical;
 use proc_macro2::{Span, TokenStream};
 
 pub(crate) use scope::named_witness;
-pub use source::lower_source;
+pub use source::{lower_generic_source, lower_source};
 
 use crate::check;
 use crate::errors::{Errors, Outcome};
@@ -176,6 +176,7 @@ impl Lowering<'_> {
                     let tokens = named_witness(&name.clone().into());
                     Generic::Type(self.types.opaque(Witness {
                         tokens,
+                        name: name.to_string(),
                         needs_parameters: true,
                         is_real,
                     }))

@@ -225,8 +225,8 @@ impl<'a> Lowering<'a> {
                 Kind::Table(_) => quote_spanned!(span=> ::stencil::__private::entry_of(&#source[..])),
                 _ => quote_spanned!(span=> ::stencil::__private::type_of(&#source #access)),
             };
-            let key = format!("{parameter}: {}", path.map(|path| source_text(path)).unwrap_or_default());
-            Ok(self.types.opaque_as(key, Witness { tokens, needs_parameters: true, is_real: false }))
+            let name = path.map(|path| source_text(path)).unwrap_or_default();
+            Ok(self.types.opaque_as(format!("{parameter}: {name}"), Witness { tokens, name, needs_parameters: true, is_real: false }))
         })?;
         self.input(name, source, kind, &types, parameter)
     }
@@ -272,7 +272,8 @@ impl<'a> Lowering<'a> {
             Some(known) => self.types.known(known),
             None => {
                 let tokens = quote_spanned!(span=> ::stencil::__private::type_of(&#source));
-                self.types.opaque(Witness { tokens, needs_parameters: false, is_real: false })
+                let name = name.clone();
+                self.types.opaque(Witness { tokens, name, needs_parameters: false, is_real: false })
             }
         };
         let scalar = self.scalar_input(name, source, ty);
@@ -298,7 +299,9 @@ impl<'a> Lowering<'a> {
             }
         };
         let tokens = quote_spanned!(path_span(path)=> ::stencil::__private::entry_of(&#source[..]));
-        let ty = self.types.opaque(Witness { tokens, needs_parameters: false, is_real: false });
+        let name = source_text(path);
+        let ty =
+            self.types.opaque(Witness { tokens, name, needs_parameters: false, is_real: false });
         Some(Ok(self.table_input(source_text(path), source, ty)))
     }
 

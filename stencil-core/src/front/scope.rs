@@ -271,7 +271,7 @@ impl<'a> Lowering<'a> {
                 quote!(#owner::#slot())
             }
         };
-        Ok(self.types.opaque(Witness { tokens, needs_parameters: false, is_real: false }))
+        Ok(self.types.opaque(Witness { tokens, name, needs_parameters: false, is_real: false }))
     }
 }
 

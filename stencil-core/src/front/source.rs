@@ -5,7 +5,7 @@ use quote::ToTokens;
 
 use super::library::{Definition, Item, Library};
 use super::options::Options;
-use super::{check_function, lower_stencil};
+use super::{Lowered, check_function, lower_stencil};
 use crate::errors::{Errors, Outcome};
 use crate::{limits, oir};
 
@@ -15,12 +15,18 @@ use crate::{limits, oir};
 /// to be known, and a listed const generic takes its least value. Scalars and tables are named
 /// as they are written: `alpha`, `gravity[2]`, `state.dt`, `f64::NAN`, and `debug_assertions`.
 pub fn lower_source(source: &str) -> Result<oir::Stencil, Vec<String>> {
-    let mut errors = Errors::default();
-    let tokens = source.parse().map_err(|error: proc_macro2::LexError| vec![error.to_string()])?;
-    lower_tokens(tokens, &mut errors).map_err(|_| errors.messages())
+    lower_generic_source(source).map(|(stencil, _)| stencil)
 }
 
-fn lower_tokens(tokens: TokenStream, errors: &mut Errors) -> Outcome<oir::Stencil> {
+/// As [`lower_source`], and names each `Ty::Generic`: a type, or a constant that has it.
+pub fn lower_generic_source(source: &str) -> Result<(oir::Stencil, Vec<String>), Vec<String>> {
+    let mut errors = Errors::default();
+    let tokens = source.parse().map_err(|error: proc_macro2::LexError| vec![error.to_string()])?;
+    let lowered = lower_tokens(tokens, &mut errors).map_err(|_| errors.messages())?;
+    Ok((lowered.stencil, lowered.witnesses.into_iter().map(|witness| witness.name).collect()))
+}
+
+fn lower_tokens(tokens: TokenStream, errors: &mut Errors) -> Outcome<Lowered> {
     limits::check_nesting(tokens.clone(), errors)?;
     let file: syn::File = syn::parse2(tokens).map_err(|error| errors.add(error))?;
     let items = file.items.into_iter().filter_map(|item| match item {
@@ -69,9 +75,7 @@ fn lower_tokens(tokens: TokenStream, errors: &mut Errors) -> Outcome<oir::Stenci
         attribute(function, "stencil").and_then(|attribute| attribute.meta.require_list().ok());
     let arguments = arguments.map(|list| list.tokens.to_token_stream()).unwrap_or_default();
     let options = Options::parse(arguments, &function.sig, errors)?;
-    let lowered =
-        lower_stencil(definition, function, &library, &options, &options.variants()[0], errors)?;
-    Ok(lowered.stencil)
+    lower_stencil(definition, function, &library, &options, &options.variants()[0], errors)
 }
 
 fn attribute<'a>(function: &'a syn::ItemFn, name: &str) -> Option<&'a syn::Attribute> {

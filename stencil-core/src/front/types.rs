@@ -25,6 +25,8 @@ pub fn primitive(path: &syn::Path) -> Option<ScalarType> {
 #[derive(Clone)]
 pub struct Witness {
     pub tokens: TokenStream,
+    /// The type as it is written, or the constant that has it.
+    pub name: String,
     /// Whether the tokens name a parameter, and so cannot stand in a function of their own.
     pub needs_parameters: bool,
     /// Whether it is `f32` or `f64` in any program that compiles.

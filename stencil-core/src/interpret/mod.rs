@@ -21,7 +21,7 @@ use crate::scalar::{Op, ScalarType, Value};
 use crate::table::{Direction, Footprint, Repeat, Role};
 
 /// A fold along I keeps this many partial results, whatever the vector width.
-const LANES: usize = 16;
+pub const LANES: usize = 16;
 /// A run-time loop that goes on for longer is taken never to end.
 const MOST_ROUNDS: usize = 10_000;
 

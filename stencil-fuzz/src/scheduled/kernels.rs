@@ -1,0 +1,169 @@
+//! Runs a stage on a piece, as generated code would, and checks all that the code relies on.
+
+use stencil::__private::kernel::{self, Fault, Piece};
+use stencil_core::Compiled;
+use stencil_core::geometry::{Axes, Axis, Block, Interval};
+use stencil_core::ids::{BufferId, IdVec, StageId};
+use stencil_core::interpret::{Evaluator, Inputs, LANES, Memory};
+use stencil_core::oir::Place;
+use stencil_core::scalar::{Op, Value};
+use stencil_core::table::{Access, Direction, Stage, Work};
+
+use super::shadow::{Record, Shadow, Slot};
+use crate::call::Call;
+
+/// A call that runs more pieces than this does not end.
+const MOST_PIECES: usize = 2_000_000;
+
+type Problem = &'static str;
+
+pub struct Kernels<'a> {
+    compiled: &'a Compiled,
+    inputs: &'a Inputs,
+    evaluators: IdVec<StageId, Evaluator<'a>>,
+    slots: IdVec<BufferId, Slot>,
+    record: Record,
+    /// Whether the points of a level are taken from the last to the first.
+    is_reversed: bool,
+    pieces: usize,
+    problem: Option<String>,
+}
+
+impl<'a> Kernels<'a> {
+    pub fn new(compiled: &'a Compiled, inputs: &'a Inputs, call: &Call, is_reversed: bool) -> Self {
+        let stencil = &compiled.stencil;
+        let stored = |field| {
+            let given = call.fields.get(&stencil.fields[field].name);
+            given.map_or(Block::EMPTY, |given| given.components[0].extent())
+        };
+        Self {
+            compiled,
+            inputs,
+            evaluators: compiled
+                .kernels
+                .map(|kernel| Evaluator::new(stencil, inputs, &stencil.exprs, &kernel.roots())),
+            slots: stencil.buffers.map(|buffer| Slot {
+                ty: buffer.ty.resolve(&inputs.generics),
+                stored: buffer.role.field().map(stored),
+            }),
+            record: Record::new(),
+            is_reversed,
+            pieces: 0,
+            problem: None,
+        }
+    }
+
+    pub fn verdict(self) -> Result<(), String> {
+        self.problem.map_or(Ok(()), Err)
+    }
+
+    pub fn run(&mut self, id: StageId, call: kernel::Call<'_>, piece: &Piece) -> Option<Fault> {
+        self.try_run(id, call, piece).unwrap_or_else(|problem| {
+            let Block([is, js, ks]) = piece.block;
+            self.problem.get_or_insert(format!("{problem}: stage {} on [{is}, {js}, {ks}]", id.0));
+            assert!(self.pieces < 2 * MOST_PIECES, "the call does not end");
+            None
+        })
+    }
+
+    fn try_run(
+        &mut self,
+        id: StageId,
+        call: kernel::Call<'_>,
+        piece: &Piece,
+    ) -> Result<Option<Fault>, Problem> {
+        let (stage, kernel) =
+            (&self.compiled.table.schedule.stages[id], &self.compiled.kernels[id]);
+        let mut memory = Shadow { call, slots: &self.slots, record: &mut self.record };
+        self.pieces += 1;
+        if self.pieces > MOST_PIECES {
+            return Err("a loop that does not end");
+        }
+        for access in stage.accesses() {
+            check_bounds(
+                &memory,
+                access,
+                self.compiled.stencil.buffers[access.buffer].axes,
+                &piece.block,
+            )?;
+        }
+        if let Work::Fold(op, axis) = stage.work {
+            let axes = self.compiled.stencil.buffers[stage.reads[0].buffer].axes;
+            return fold(&mut memory, stage, axes, op, axis, &piece.block).map(|()| None);
+        }
+        let evaluator = &mut self.evaluators[id];
+        for at in points(&piece.block, stage.direction, self.is_reversed) {
+            evaluator.evaluate(&memory, at);
+            for check in
+                kernel.checks.iter().filter(|check| piece.enabled >> check.statement & 1 == 1)
+            {
+                if evaluator.value(check.fails).ok_or("a check of an unassigned value")?.get() {
+                    return Ok(Some(Fault { site: check.site.0, at }));
+                }
+            }
+            for (place, value) in &kernel.stores {
+                let is_in_column =
+                    |to: &[i64; 3]| self.inputs.geometry.domain[Axis::K].has(to[Axis::K]);
+                let to = evaluator.locate(place, at).ok_or("a store at an unassigned position")?;
+                if Place::offsets(place).is_some() || is_in_column(&to) {
+                    memory.store(place.buffer, to, evaluator.value(*value))?;
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn points(block: &Block, direction: Direction, is_reversed: bool) -> Vec<[i64; 3]> {
+    let mut points: Vec<_> = block.points().collect();
+    if is_reversed {
+        points.reverse();
+    }
+    points.sort_by_key(|point| point[Axis::K] * direction.sign());
+    points
+}
+
+/// Generated code makes every access at every point, whether or not it needs the value.
+fn check_bounds(
+    memory: &Shadow<'_>,
+    access: &Access,
+    axes: Axes,
+    block: &Block,
+) -> Result<(), Problem> {
+    let free = Block::from_fn(|axis| {
+        let limits = memory.limits(access.buffer, axis);
+        limits.hull(Interval::point(limits.start))
+    });
+    let reach = access.reach(block, axes, &free, &free);
+    let corners = Block([Interval::new(0, 2); 3]).points().map(|ends| {
+        Axis::ALL.map(|axis| if ends[axis] == 0 { reach[axis].start } else { reach[axis].end - 1 })
+    });
+    let mut addresses = corners.map(|corner| memory.address(access.buffer, corner));
+    addresses.all(|address| address.is_some()).then_some(()).ok_or("an access outside memory")
+}
+
+/// `axes` are those of the terms.
+fn fold(
+    memory: &mut Shadow<'_>,
+    stage: &Stage,
+    axes: Axes,
+    op: Op,
+    axis: Axis,
+    block: &Block,
+) -> Result<(), Problem> {
+    let (source, target) = (stage.reads[0].buffer, stage.writes[0].buffer);
+    let combine = |a: Option<Value>, b: Option<Value>| Some(Value::apply(op, &[a?, b?]));
+    for to in block.with(axis, Interval::ZERO).points() {
+        let line = Block(to.map(Interval::point)).with(axis, block[axis]);
+        let own = |at: [i64; 3]| Axis::ALL.map(|axis| at[axis] * i64::from(axes.has(axis)));
+        let mut terms: Vec<_> = line.points().map(|at| memory.load(source, own(at))).collect();
+        if axis == Axis::I {
+            let identity = Some(op.identity(memory.slots[target].ty));
+            let lane =
+                |first| terms.iter().copied().skip(first).step_by(LANES).fold(identity, combine);
+            terms = (0..LANES).map(lane).collect();
+        }
+        memory.store(target, to, terms.into_iter().fold(memory.load(target, to), combine))?;
+    }
+    Ok(())
+}
