@@ -55,7 +55,7 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
         {
             #[allow(unused_imports)]
             use ::stencil::__private::probe::answers::*;
-            let failure = (&::stencil::__private::probe::Probe::<#returned>(::core::marker::PhantomData)).failure();
+            let failure = (&&::stencil::__private::probe::Probe::<#returned>(::core::marker::PhantomData)).failure();
             ::stencil::__private::Program::<#returned>::run(failure, |#program| { #guard #statements })
         }
     };
