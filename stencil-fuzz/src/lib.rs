@@ -7,11 +7,15 @@
 //! - [`mod@reference`], which knows nothing of the compiler, and so tests the front end;
 //! - [`scheduled`], the optimised schedule on the real executor;
 //! - [`compiled`], the code that the macro generates.
+//!
+//! [`programs`] holds random programs against themselves, without their attribute.
 
+pub mod batch;
 pub mod call;
 pub mod case;
 pub mod compiled;
 pub mod generate;
+pub mod programs;
 pub mod reference;
 pub mod sample;
 pub mod scheduled;
@@ -20,3 +24,5 @@ pub mod shrink;
 pub mod signature;
 pub mod syntax;
 pub mod trial;
+
+pub use ::stencil;

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use stencil_fuzz::batch::Batch;
 use stencil_fuzz::case::Case;
-use stencil_fuzz::compiled::Batch;
+use stencil_fuzz::compiled;
 use stencil_fuzz::generate::Feature;
+use stencil_fuzz::programs::{FAMILY, FATES, Family};
 use stencil_fuzz::shrink::shrink;
-use stencil_fuzz::syntax::Program;
 use stencil_fuzz::trial::{Check, Tally, accepted, check_schedule, kind};
 
 /// The stencils in one crate.
-const BATCH: usize = 25;
+const BATCH: usize = 50;
 
 /// Holds random stencils against the oracle, and prints a small form of each that fails.
 #[derive(Parser)]
@@ -24,7 +26,7 @@ struct Command {
     /// The first seed.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The number of seeds [default: 20000, or 1000 to compile, or 1 to show]
+    /// The number of seeds [default: 20000, or 1000 to compile, or 500 programs, or 1 to show]
     #[arg(long)]
     count: Option<u64>,
     /// Stop after this many failures.
@@ -33,9 +35,9 @@ struct Command {
     /// Print failing stencils as they are. Shrinking a compiled one takes minutes.
     #[arg(long)]
     whole: bool,
-    /// Compile without optimisation, and with debug assertions.
+    /// Compile with optimisation, and without debug assertions.
     #[arg(long)]
-    debug: bool,
+    optimise: bool,
     /// Take the stencil from this file, and only its calls from the seeds.
     #[arg(long)]
     file: Option<PathBuf>,
@@ -43,7 +45,7 @@ struct Command {
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Task {
-    /// The three checks.
+    /// The four checks.
     All,
     /// The front end, against the reference.
     Meaning,
@@ -51,6 +53,8 @@ enum Task {
     Schedule,
     /// Code that the macro generates.
     Compiled,
+    /// Programs, with and without their attribute.
+    Programs,
     /// Print the stencils and their OIR.
     Show,
     /// Count the errors of the stencils that the compiler refuses.
@@ -69,7 +73,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn report(seed: u64, program: &Program, failure: &str) {
+fn report(seed: u64, program: impl Display, failure: &str) {
     println!("// Seed {seed}: {}\n{program}", failure.replace('\n', "\n// "));
 }
 
@@ -79,20 +83,21 @@ impl Command {
     }
 
     fn batch(&self) -> Batch {
-        let name = if self.debug { "debug" } else { "release" };
-        let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/fuzz").join(name);
-        Batch { directory, is_debug: self.debug }
+        let name = format!("../target/fuzz/{:?}-{}", self.task, self.seed);
+        let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+        Batch { directory, is_debug: !self.optimise }
     }
 
     fn run(&self, task: Task) -> Failures {
         match task {
-            Task::All => [Task::Meaning, Task::Schedule, Task::Compiled]
+            Task::All => [Task::Meaning, Task::Schedule, Task::Compiled, Task::Programs]
                 .map(|task| self.run(task))
                 .into_iter()
                 .sum(),
             Task::Meaning => Ok(self.interpret(Check::Meaning)),
             Task::Schedule => Ok(self.interpret(Check::Schedule)),
             Task::Compiled => self.compile(),
+            Task::Programs => self.programs(),
             Task::Show => {
                 for (program, case, _) in
                     self.seeds(1).flat_map(|seed| accepted(seed, Feature::ALL))
@@ -147,15 +152,16 @@ impl Command {
                 .filter_map(|&seed| Some((seed, accepted(seed, Feature::ALL).ok()?)))
                 .collect();
             let cases: Vec<_> = found.iter().map(|(seed, (_, case, _))| (*seed, case)).collect();
-            for ((seed, (program, ..)), verdict) in found.iter().zip(batch.check(&cases)?) {
+            for ((seed, (program, ..)), verdict) in
+                found.iter().zip(compiled::check(&batch, &cases)?)
+            {
                 let Err(mut failure) = verdict else { continue };
                 let program = shrink(program.clone(), |candidate| {
                     let Some(case) = Case::new(&candidate.to_string()).ok().filter(|_| !self.whole)
                     else {
                         return false;
                     };
-                    let other = batch
-                        .check(&[(*seed, &case)])
+                    let other = compiled::check(&batch, &[(*seed, &case)])
                         .ok()
                         .and_then(|mut verdicts| verdicts.pop()?.err());
                     other
@@ -175,6 +181,38 @@ impl Command {
         Ok(failures)
     }
 
+    fn programs(&self) -> Failures {
+        let (batch, mut count, mut failures) = (self.batch(), 0, 0);
+        let mut fates = BTreeMap::from(FATES.map(|(fate, _)| (fate, 0)));
+        for seeds in self.seeds(500).collect::<Vec<_>>().chunk_by(|a, b| a / FAMILY == b / FAMILY) {
+            let family = Family::of(seeds[0]);
+            let programs: Vec<_> = seeds.iter().map(|&seed| (seed, family.program(seed))).collect();
+            let verdicts = family.check(&batch, &programs)?;
+            for ((seed, program), verdict) in programs.into_iter().zip(verdicts) {
+                count += 1;
+                let mut failing = match verdict {
+                    Ok(met) => {
+                        fates
+                            .iter_mut()
+                            .for_each(|(fate, count)| *count += usize::from(met.contains(fate)));
+                        continue;
+                    }
+                    Err(failure) => (program, failure),
+                };
+                if !self.whole && failures < self.failures {
+                    failing = family.shrink(&batch, seed, failing)?;
+                }
+                report(seed, family.show(&failing.0), &failing.1);
+                failures += 1;
+            }
+            println!("Programs: {count} programs, {failures} failures; their calls were {fates:?}");
+            if failures >= self.failures {
+                break;
+            }
+        }
+        Ok(failures)
+    }
+
     fn check_file(&self, path: &Path) -> Failures {
         let source = std::fs::read_to_string(path)
             .map_err(|error| format!("{}: {error}", path.display()))?;
@@ -185,7 +223,9 @@ impl Command {
                 .map(|seed| check_schedule(&case, seed, &mut Tally::default()))
                 .collect(),
             Task::Compiled => {
-                self.batch().check(&self.seeds(1).map(|seed| (seed, &case)).collect::<Vec<_>>())?
+                let cases: Vec<_> = self.seeds(1).map(|seed| (seed, &case)).collect();
+                let verdicts = compiled::check(&self.batch(), &cases)?;
+                verdicts.into_iter().map(|verdict| verdict.map(drop)).collect()
             }
             Task::Show => {
                 println!("{}", case.stencil);

@@ -35,7 +35,7 @@ impl Sizes {
             &[1, 2, 3, 4, 5, 7, 8, 9, 17, 33],
             &[1, 2, 3, 4, 5, 6, 9, 17],
         ],
-        most_points: 6000,
+        most_points: 2500,
     };
 
     fn choose(&self, axes: Axes, rng: &mut Rng) -> [i64; 3] {

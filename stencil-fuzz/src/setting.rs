@@ -12,7 +12,7 @@ pub struct Setting(pub Tuning);
 
 impl Setting {
     pub fn random(rng: &mut Rng) -> Self {
-        let mut tuning = Tuning::for_threads(THREADS[rng.usize(..THREADS.len())]);
+        let mut tuning = Tuning::for_threads(THREADS[usize::from(rng.u32(..3) == 0)]);
         if rng.u32(..8) > 0 {
             let mut one_of = |choices: &[i64]| choices[rng.usize(..choices.len())];
             tuning.least_parallel_work = 1;
@@ -25,6 +25,14 @@ impl Setting {
             tuning.tile = (rng.u32(..4) > 0).then_some(tile);
             tuning.is_reversed = rng.bool();
         }
+        Self(tuning)
+    }
+
+    /// One under which even tiny fields are worth queueing.
+    pub fn for_programs(rng: &mut Rng) -> Self {
+        let Self(mut tuning) = Self::random(rng);
+        tuning.core_cache = 0;
+        tuning.last_cache = [0, 1 << 14, 1 << 30][rng.usize(..3)];
         Self(tuning)
     }
 

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
-use stencil_core::{Options, compile, oir};
+use stencil_core::{Compiled, Options, compile, oir};
 
 use crate::call::{Call, Instance, Outcome};
 use crate::case::Case;
@@ -132,9 +132,20 @@ fn check_meaning(
 
 /// Tries the schedule that users get, and one with some optimisations off.
 pub fn check_schedule(case: &Case, seed: u64, tally: &mut Tally) -> Result<(), String> {
+    check_altered_schedule(case, seed, tally, |_| {})
+}
+
+/// Lets a test break the schedules, to see that the check can fail.
+pub fn check_altered_schedule(
+    case: &Case,
+    seed: u64,
+    tally: &mut Tally,
+    alter: fn(&mut Compiled),
+) -> Result<(), String> {
     let mut rng = Rng::with_seed(seed);
     let options = [Options::default(), random_options(&mut rng)];
-    let schedules = options.each_ref().map(|options| compile(case.stencil.clone(), options));
+    let mut schedules = options.each_ref().map(|options| compile(case.stencil.clone(), options));
+    schedules.iter_mut().for_each(alter);
     for _ in 0..CALLS {
         let Some((call, expected)) = expectation(case, &Sizes::SMALL, &mut rng)? else { continue };
         for (compiled, options) in schedules.iter().zip(&options) {

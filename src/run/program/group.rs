@@ -78,7 +78,7 @@ pub(super) fn next_group(
         let (lag, lead) = grown.add(unit);
         let obstacle = if (grown.splits - Axis::I.into()).is_empty() {
             Some("it leaves neither J nor K to cut tiles along")
-        } else if grown.alive(grown.least_tile()) > grown.budget(tuning) {
+        } else if tuning.tile.is_none() && grown.alive(grown.least_tile()) > grown.budget(tuning) {
             Some("the cache is full")
         } else {
             grown.splits.iter().any(|axis| lag[axis] > MOST_LAG).then_some("tiles are deep enough")
@@ -104,7 +104,7 @@ pub(super) fn next_group(
     {
         tile[Axis::J] += 1;
     }
-    Group { members, shape, tile }
+    Group { members, shape, tile: tuning.tile.unwrap_or(tile) }
 }
 
 impl Shape {

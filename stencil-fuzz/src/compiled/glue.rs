@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use crate::call::Instance;
+use super::instance;
 use crate::case::Case;
 use crate::syntax::{MODES, Parameter, Passing, RADIUS, STATE, STENCIL, Scalar};
 
-/// The contents of a module with the stencil and `pub fn call(Arguments) -> Outcome`.
-pub fn module(case: &Case, instance: Instance) -> String {
+/// A test for a batch.
+pub fn module(case: &Case, seed: u64, is_debug: bool) -> String {
+    let instance = instance(seed, is_debug);
     let (mut before, mut after) = (String::new(), String::new());
     let (mut arguments, mut members) = (Vec::new(), Vec::new());
     for Parameter { name, ty, passing } in &case.signature.parameters {
@@ -58,7 +59,11 @@ pub fn module(case: &Case, instance: Instance) -> String {
         "use stencil::prelude::*;
 
 {source}
-pub fn call(mut arguments: stencil_fuzz::compiled::Arguments) -> stencil_fuzz::call::Outcome {{
+pub fn check() -> Result<(), String> {{
+    stencil_fuzz::compiled::check_calls({source:?}, {seed}, {is_debug}, call)
+}}
+
+fn call(mut arguments: stencil_fuzz::compiled::Arguments) -> stencil_fuzz::call::Outcome {{
     type T = {real};
 {before}    let returned = match arguments.domain::<{axes}, _>() {{
         None => {STENCIL}{call},
