@@ -64,7 +64,8 @@ fn main() -> std::process::ExitCode {{
         let library = own_library()?;
         let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
             .args(["main.rs", "--edition=2024", "-Cstrip=debuginfo", "-Ccodegen-units=4"])
-            .arg(if self.is_debug { "-Copt-level=0" } else { "-Copt-level=3" })
+            // Without passes, a kernel is not copied into each instruction set's entry.
+            .arg(if self.is_debug { "-Cno-prepopulate-passes" } else { "-Copt-level=3" })
             .arg(format!("--extern=stencil_fuzz={}", library.display()))
             .arg(format!("-Ldependency={}", library.with_file_name("").display()))
             .current_dir(&self.directory)

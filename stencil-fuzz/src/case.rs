@@ -32,6 +32,9 @@ impl Case {
         let (stencil, generics) = front::lower_generic_source(&chosen)?;
         let generics = generics.iter().map(|name| generic_type(name)).collect::<Option<_>>();
         let generics = generics.ok_or(vec!["an unknown type or constant".into()])?;
+        if stencil.tables.values().any(|table| table.name == "GRAV") {
+            return Err(vec!["a scalar constant is indexed, which rustc refuses".into()]);
+        }
         let signature = Signature::parse(source).ok_or(vec!["an unusual signature".into()])?;
         Ok(Self {
             source: source.into(),

@@ -112,7 +112,13 @@ fn build_one(
         let checks_before = kernel.checks.len();
         rewriter.rewrite_statement(&mut statement, |rewriter, expr| match *expr {
             Expr::Load(place) => {
-                kernel.stores.iter().find(|store| store.0 == place).map(|store| store.1)
+                let stored = kernel.stores.iter().find(|store| store.0 == place);
+                // What a temporary checks must be checked even if its value turns out not to matter.
+                let stencil = &rewriter.stencil;
+                let may_check =
+                    !stencil.sites.is_empty() && stencil.buffers[place.buffer].role.is_temporary();
+                stage.reads.extend((may_check && stored.is_none()).then(|| place.access()));
+                stored.map(|store| store.1)
             }
             Expr::Checked { value, fails, site, .. } => {
                 kernel.checks.push(Check { fails, site, statement: stage.checked.len() });
@@ -178,6 +184,10 @@ fn keep_in_registers(
             .stores
             .retain(|(place, _)| loaded.contains(&place.buffer) || !rewriter.is_free(place.buffer));
         stage.reads.extend(kernel.loads(stencil).iter().map(Place::access));
+        if stage.work == Work::Kernel {
+            let mut seen = HashSet::new();
+            stage.reads.retain(|&read| seen.insert(read));
+        }
         stage.writes.extend(kernel.stores.iter().map(|(place, _)| place.access()));
         stage.cost += cost(stencil, &kernel.roots(), stage.space);
     }

@@ -60,7 +60,12 @@ impl Machine<'_> {
             Kind::Shift(moves) => {
                 let value = self.evaluate(&children[0]);
                 let sources = self.moved(moves, &children[1..]);
-                let gather = |plane: &Plane| self.plane(|at, _| plane[self.index(sources[at]?)?]);
+                let gather = |plane: &Plane| {
+                    self.plane(|at, point| match sources[at].and_then(|from| self.index(from)) {
+                        Some(from) => plane[from],
+                        None => self.at_any_level(plane, point, moves),
+                    })
+                };
                 value.iter().map(gather).collect()
             }
             Kind::Unary(operator) => {
@@ -115,6 +120,15 @@ impl Machine<'_> {
                 Vec::new()
             }
         }
+    }
+
+    /// A value that may lack K is the same at every level, even at one that is missing.
+    fn at_any_level(&self, plane: &Plane, [i, j, _]: [i64; 3], moves: &[Move]) -> Option<Value> {
+        let ([Move::By(along)] | [Move::To(along)]) = moves else { return None };
+        let levels = self.extent[Axis::K];
+        let mut values = (levels.start..levels.end).map(|k| plane[self.index([i, j, k])?]);
+        let first = values.next()?;
+        first.filter(|_| self.resolve(*along) == Axis::K && values.all(|value| value == first))
     }
 
     fn resolve(&self, along: Along) -> Axis {

@@ -104,7 +104,12 @@ impl<'a> Kernels<'a> {
             for (place, value) in &kernel.stores {
                 let is_in_column =
                     |to: &[i64; 3]| self.inputs.geometry.domain[Axis::K].has(to[Axis::K]);
-                let to = evaluator.locate(place, at).ok_or("a store at an unassigned position")?;
+                let to = match (evaluator.locate(place, at), evaluator.value(*value)) {
+                    (Some(to), _) => to,
+                    // Where its mask is false, a store puts back what it finds, at any level.
+                    (None, None) => continue,
+                    (None, Some(_)) => return Err("a store at an unassigned position"),
+                };
                 if Place::offsets(place).is_some() || is_in_column(&to) {
                     memory.store(place.buffer, to, evaluator.value(*value))?;
                 }
