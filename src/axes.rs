@@ -29,6 +29,7 @@ trait Sealed {}
 pub trait Axes: Copy + Debug + Default + Eq + Send + Sync + 'static + Sealed {
     /// `[usize; N]`, with one size for each axis.
     type Shape: Shape<Self>
+        + Sizes<Position = Self::Position>
         + Copy
         + Debug
         + Default
@@ -86,6 +87,16 @@ pub trait Axis: Axes<Shape = [usize; 1], Position = [isize; 1]> {
 pub trait Shape<A>: SealedShape<A> {}
 
 trait SealedShape<A> {}
+
+/// Gives the type of a position from that of a shape, for where the axes are inferred only later.
+pub trait Sizes {
+    /// `[isize; N]`.
+    type Position;
+}
+
+impl<const N: usize> Sizes for [usize; N] {
+    type Position = [isize; N];
+}
 
 macro_rules! axes {
     ($($(#[$doc:meta])* $name:ident: $rank:literal = $indices:expr;)*) => {$(

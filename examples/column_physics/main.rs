@@ -28,7 +28,7 @@ struct Options {
     #[arg(long, default_value_t = 64, value_parser = support::at_least::<2>)]
     levels: usize,
     /// Time steps of one minute
-    #[arg(long, default_value_t = 360, value_parser = support::at_least::<1>)]
+    #[arg(long, default_value_t = 720, value_parser = support::at_least::<1>)]
     steps: usize,
     /// Where to write a picture of the rain through the middle of the patch
     #[arg(long, default_value = "column_physics.png")]
@@ -59,7 +59,7 @@ fn environment<S: Space>(size: usize, levels: usize) -> Result<Environment<S>, E
     };
     let sea_temperature = Field::<f64, IJ>::from_fn([size; 2], [0; 2], |position| {
         let [x, y] = position.map(|index| (index as f64 + 0.5) / size as f64 - 0.5);
-        296.0 + 8.0 * (-16.0 * (x * x + y * y)).exp()
+        294.0 + 10.0 * (-16.0 * (x * x + y * y)).exp()
     });
     Ok(Environment {
         pressure: profile(levels, &|level| pressure(level + 0.5))?,
@@ -135,6 +135,6 @@ fn check(Outcome { fallen, budgets: [first, last], .. }: &Outcome, steps: usize)
 fn a_few_columns_rain_and_conserve_water() -> Result<()> {
     let options = Options::parse_from(["column_physics", "--size=5", "--levels=20"]);
     let outcome = simulate::<Host>(&options)?;
-    assert!(outcome.fallen[[2, 2]] > outcome.fallen[[0, 0]].max(1.0));
+    assert!(outcome.fallen[[2, 2]] > outcome.fallen[[0, 0]].max(0.1));
     check(&outcome, options.steps)
 }

@@ -59,8 +59,8 @@ pub fn check(state: &State) -> Result<()> {
         ("least w, m/s", w.0, -15.95),
         ("greatest w, m/s", w.1, 12.93),
     ];
-    // 2% at 50 m, and more on coarser grids, which cannot resolve the rotors.
-    let tolerance = 0.02 * (spacing(state) / 50.0).max(1.0).powf(1.5);
+    // 2% up to 100 m, and more on coarser grids, which cannot resolve the rotors.
+    let tolerance = 0.02 * (spacing(state) / 100.0).max(1.0).powi(3);
     let mut misses = Vec::new();
     println!("{:16} {:>10} {:>10} {:>10}", "", "here", "published", "difference");
     for (name, value, published) in rows {

@@ -35,25 +35,12 @@ pub struct State<S: Space = Host> {
     pub exner: Field<f64, IK, S>,
 }
 
-impl State {
-    pub fn to_space<S: Space>(&self) -> Result<State<S>, Error> {
-        Ok(State {
-            u: self.u.to_space()?,
-            w: self.w.to_space()?,
-            theta: self.theta.to_space()?,
-            exner: self.exner.to_space()?,
-        })
-    }
-}
-
 impl<S: Space> State<S> {
-    pub fn to_host(&self) -> Result<State, Error> {
-        Ok(State {
-            u: self.u.to_host()?,
-            w: self.w.to_host()?,
-            theta: self.theta.to_host()?,
-            exner: self.exner.to_host()?,
-        })
+    /// A copy in any space.
+    pub fn to_space<To: Space>(&self) -> Result<State<To>, Error> {
+        let copy = |field: &Field<f64, IK, S>| field.to_host()?.to_space();
+        let Self { u, w, theta, exner } = self;
+        Ok(State { u: copy(u)?, w: copy(w)?, theta: copy(theta)?, exner: copy(exner)? })
     }
 }
 

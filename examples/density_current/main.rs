@@ -90,14 +90,14 @@ fn simulate<S: Space>(options: &Options) -> Result<State> {
         }
         #[cfg(feature = "netcdf")]
         if let Some(file) = output.as_mut().filter(|_| second % 60 == 0 || second == end) {
-            history::append(file, &state.to_host()?, second)?;
+            history::append(file, &state.to_space()?, second)?;
         }
     }
     #[cfg(feature = "netcdf")]
     if let Some(file) = output {
         file.finish()?;
     }
-    let last = state.to_host()?;
+    let last = state.to_space()?;
     bar.finish_and_clear();
     println!("{} s at a spacing of {spacing:.0} m took {:.1?}", end - start, clock.elapsed());
     Ok(last)

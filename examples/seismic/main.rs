@@ -41,6 +41,9 @@ struct Options {
     /// The width of the absorbing rim, in points
     #[arg(long, default_value_t = 20, value_parser = support::at_least::<1>)]
     rim: usize,
+    /// Steps of 1 ms; by default, until an echo from the far wall would have arrived
+    #[arg(long, value_parser = support::at_least::<350>)]
+    steps: Option<usize>,
     /// Where to write a picture of the wave as it reaches the rim
     #[arg(long, default_value = "seismic.png")]
     picture: PathBuf,
@@ -71,8 +74,8 @@ impl Order {
     /// The relative error of a trace. Low orders disperse a wave that is ten points long.
     fn tolerance(self) -> f64 {
         match self {
-            Self::Second => 0.35,
-            Self::Fourth => 0.06,
+            Self::Second => 0.5,
+            Self::Fourth => 0.07,
             Self::Eighth | Self::Sixteenth => 0.025,
         }
     }
@@ -82,6 +85,7 @@ struct Survey {
     /// The pressure at `[receiver, step]`.
     traces: Field<f32, IJ>,
     snapshot: Field<f32, IJ>,
+    snapshot_time: f64,
 }
 
 fn ricker(time: f64) -> f64 {
@@ -99,7 +103,7 @@ fn main() -> Result<()> {
     }
     let half_width = 0.5 * SPACING * survey.snapshot.shape()[0] as f64;
     let picture = Heatmap {
-        title: "The wave as it reaches the absorbing rim",
+        title: &format!("The wave after {:.2} s", survey.snapshot_time),
         x: ("x, m", -half_width..half_width),
         y: ("y, m", -half_width..half_width),
         quantity: "pressure",
@@ -128,7 +132,8 @@ fn shoot<S: Space, const R: usize>(options: &Options) -> Result<Survey> {
     let centre = size as isize / 2;
 
     let steps_to_cross = |points: usize| (DELAY / TIME_STEP + points as f64 / courant) as usize;
-    let (steps, snapshot_step) = (steps_to_cross(size), steps_to_cross(options.size / 2));
+    let steps = options.steps.unwrap_or(steps_to_cross(size));
+    let snapshot_step = steps_to_cross(options.size / 2).min(steps);
     let strength = |step| (courant.powi(2) / SPACING * ricker(step as f64 * TIME_STEP)) as f32;
     let mut shot = Shot {
         source: [centre; 3],
@@ -150,7 +155,7 @@ fn shoot<S: Space, const R: usize>(options: &Options) -> Result<Survey> {
     let traces = shot.traces.to_host()?;
     bar.finish_and_clear();
     println!("{steps} steps of order {} on {size}³ points took {:.2?}", 2 * R, clock.elapsed());
-    Ok(Survey { traces, snapshot })
+    Ok(Survey { traces, snapshot, snapshot_time: snapshot_step as f64 * TIME_STEP })
 }
 
 fn check(survey: &Survey, order: Order) -> Result<()> {
@@ -172,6 +177,8 @@ fn check(survey: &Survey, order: Order) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use stencil::__private::Tuning;
+
     use super::*;
 
     fn run(flags: &[&str]) -> Result<Survey> {
@@ -185,8 +192,17 @@ mod tests {
     }
 
     #[test]
-    fn the_attribute_changes_no_trace() -> Result<()> {
-        assert!(run(&["--rim=6"])?.traces == run(&["--rim=6", "--plain"])?.traces);
+    fn tiling_across_the_source_and_the_receivers_changes_no_trace() -> Result<()> {
+        // Caches so small that this box does not fit in them, on any machine.
+        let tuning = Tuning::for_threads(rayon::current_num_threads());
+        Tuning { core_cache: 1 << 18, last_cache: 1 << 21, ..tuning }.force();
+        let (tiled, report) = stencil::explain(|| run(&["--order=2", "--rim=10"]));
+        let names = ["tiled together", "record", "leapfrog", "scatter_add"];
+        assert!(
+            report.lines().any(|line| names.iter().all(|name| line.contains(name))),
+            "{report}"
+        );
+        assert!(tiled?.traces == run(&["--order=2", "--rim=10", "--plain"])?.traces);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use super::Memory;
 use super::layout::{Packing, Placement};
 use super::reference::Header;
-use crate::axes::narrow;
+use crate::axes::{Sizes, narrow};
 use crate::{Axes, Element, Error, FieldRef, Host, IJK, Shape, Space};
 
 /// A value of type `T` at each point of a grid over the axes `A`, kept in the space `S`.
@@ -60,9 +60,10 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
     /// As [`zeros`](Self::zeros) does, and if `f` does.
     #[must_use]
     #[track_caller]
-    pub fn from_fn(shape: D, halo: D, f: impl Fn(A::Position) -> T + Sync) -> Self
+    pub fn from_fn(shape: D, halo: D, f: impl Fn(D::Position) -> T + Sync) -> Self
     where
         T: Element,
+        D: Sizes<Position = A::Position>,
     {
         let mut field = Self::zeros(shape, halo);
         let stored = field.layout().stored();

@@ -180,8 +180,11 @@ impl Lowering<'_> {
             (a.dimensions().unwrap_or_default(), b.dimensions().unwrap_or_default());
         if !matches!((left.len(), right.len()), (1 | 2, 1 | 2)) || left.last() != right.first() {
             let problem = format!("`dot` cannot multiply {} by {}", a.describe(), b.describe());
-            let help =
-                "the left side needs as many columns as the right has rows; `m.t()` transposes";
+            let help = if left.is_empty() || right.is_empty() {
+                "multiply by a scalar with `*`; a `const` array is a vector only if the body declares it"
+            } else {
+                "the left side needs as many columns as the right has rows; `m.t()` transposes"
+            };
             return Err(self.fail(call, problem, help));
         }
         let outer = left[..left.len() - 1].iter().chain(&right[1..]);
