@@ -125,7 +125,8 @@ fn fill<T: Element, A: Axes, S: Space>(
     faces: Faces,
     rule: Rule<T>,
 ) -> Result<(), Error> {
-    let refuse = |cause| Err(Error::refusal(format!("boundary::{name}: {cause}")));
+    let refuse =
+        |cause| Err(S::refuse(field, Error::refusal(format!("boundary::{name}: {cause}"))));
     let (shape, halo, needed) = (field.shape(), field.halo(), rule.points_needed());
     for axis in (0..3).filter(|&axis| faces[axis] != [false; 2]) {
         let along = NAMES[axis];
@@ -225,7 +226,7 @@ impl<T> Rule<T> {
 }
 
 /// How the interior continues beyond its ends.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) enum Pattern {
     Periodic,
     Nearest,

@@ -30,6 +30,12 @@ impl Error {
         Self(Box::new(Details { message, is_fault: false }))
     }
 
+    /// Another process's error.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn relayed(message: String, is_fault: bool) -> Self {
+        Self(Box::new(Details { message, is_fault }))
+    }
+
     /// `at` is in the fields' positions, and `message` is that of an assertion.
     #[cold]
     pub(crate) fn fault(

@@ -43,6 +43,8 @@
 
 mod axes;
 pub mod boundary;
+#[cfg(feature = "mpi")]
+pub mod cluster;
 #[cfg(feature = "cuda")]
 mod device;
 mod element;

@@ -95,6 +95,14 @@ pub(crate) trait Backend: Sized {
     where
         Self: Space;
 
+    /// Comes between an operation on a field and its refusal, for a space that others wait on.
+    fn refuse<T, A>(_field: &FieldRef<T, A, Self>, refusal: Error) -> Error
+    where
+        Self: Space,
+    {
+        refusal
+    }
+
     /// The same field, if its points can be read directly.
     fn as_host<T, A>(field: &FieldRef<T, A, Self>) -> Option<&FieldRef<T, A, Host>>
     where

@@ -14,7 +14,7 @@ const SPREAD_FROM: usize = 16 * LINE;
 ///
 /// Each axis with its halo is at most `i32::MAX` long. The first axis that the field has is
 /// contiguous, and no two points or components share a place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     /// The interior; 1 for an axis that the field lacks.
     pub(crate) shape: [usize; 3],
@@ -84,6 +84,30 @@ impl Placement {
         request.place().ok_or_else(|| {
             format!("the size in bytes of the shape {shape:?} with the halo {halo:?} overflows")
         })
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl Layout {
+    /// As for a `Field`, with the index of position (0, 0, 0) and the number of scalars in all.
+    /// A scalar has `scalar` bytes. `None` if the size overflows.
+    pub(crate) fn padded(
+        axes: &[usize],
+        shape: [usize; 3],
+        halo: [usize; 3],
+        scalar: usize,
+        components: usize,
+    ) -> Option<(Self, usize, usize)> {
+        let request = Request { axes, shape, halo, scalar, components, packing: Packing::Padded };
+        request.place().map(|Placement { layout, origin, len }| (layout, origin, len))
+    }
+
+    /// That of all of a field that is stored elsewhere. `Err` says why there is no such field.
+    pub(crate) fn of_whole<T: Element, A: Axes>(
+        shape: A::Shape,
+        halo: A::Shape,
+    ) -> Result<Self, String> {
+        Ok(Placement::new::<T, A>(shape, halo, Packing::Dense)?.layout)
     }
 }
 

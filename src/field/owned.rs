@@ -130,7 +130,7 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
         Ok(copy)
     }
 
-    pub(super) fn allocate(shape: D, halo: D) -> Result<Self, Error>
+    pub(crate) fn allocate(shape: D, halo: D) -> Result<Self, Error>
     where
         T: Element,
     {
@@ -157,6 +157,16 @@ impl<T, A, S: Space> Field<T, A, S> {
     /// The storage keeps the header's memory alive.
     pub(super) fn from_parts(header: Header<T, A, S>, storage: S::Storage) -> Self {
         Self { header, _storage: storage }
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl<T, A, S: Space> Field<T, A, S> {
+    /// # Safety
+    /// `raw` describes valid scalars of `T` over `A` in `S`, which `storage` alone keeps alive.
+    pub(crate) unsafe fn from_raw(raw: super::RawField, storage: S::Storage) -> Self {
+        // SAFETY: the caller's promise.
+        Self { header: unsafe { Header::from_raw(raw) }, _storage: storage }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::slice;
 
-use super::RawField;
 use super::block::Block;
+use super::{Layout, RawField};
 use crate::axes::{NAMES, widen};
 use crate::{Axes, Element, FieldRef, IJ, IJK, Scalar, Space, View, ViewMut};
 
@@ -96,14 +96,23 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
             layout.shape[axis] = range.len();
         }
         (layout.below, layout.above) = (halo, halo);
-        RawField::new(self.address(start, 0).cast(), layout)
+        self.raw_part(start, 0, layout)
     }
 
     #[track_caller]
     fn raw_component(&self, index: usize) -> RawField {
         let count = T::COMPONENTS;
         assert!(index < count, "no component {index} in a field of {count}");
-        RawField::new(self.address([0; 3], index).cast(), *self.layout())
+        self.raw_part([0; 3], index, *self.layout())
+    }
+
+    /// The part that has this position and this component as its first.
+    fn raw_part(&self, start: [isize; 3], component: usize, layout: Layout) -> RawField {
+        RawField {
+            #[cfg(feature = "mpi")]
+            window: self.raw().window.map(|window| window.moved(start, component)),
+            ..RawField::new(self.address(start, component).cast(), layout)
+        }
     }
 }
 
@@ -142,7 +151,7 @@ impl<T: Element, S: Space> FieldRef<T, IJK, S> {
         let mut layout = *self.layout();
         (layout.shape[2], layout.strides[2]) = (1, 0);
         (layout.below[2], layout.above[2]) = (0, 0);
-        RawField::new(self.address([0, 0, k], 0).cast(), layout)
+        self.raw_part([0, 0, k], 0, layout)
     }
 }
 

@@ -20,6 +20,9 @@ pub struct RawField {
     pub(crate) is_owned: bool,
     #[cfg(feature = "checks")]
     pub(crate) fills: super::fills::Fills,
+    /// A split field has this in place of an origin.
+    #[cfg(feature = "mpi")]
+    pub(crate) window: Option<crate::cluster::Window>,
 }
 
 impl RawField {
@@ -30,6 +33,8 @@ impl RawField {
             is_owned: false,
             #[cfg(feature = "checks")]
             fills: Default::default(),
+            #[cfg(feature = "mpi")]
+            window: None,
         }
     }
 }

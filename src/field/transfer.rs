@@ -104,7 +104,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
         self.require_stored(positions, "record")?;
         let [receivers, samples] = traces.shape();
         if positions.len() > receivers || sample >= samples {
-            return Err(Error::refusal(format!(
+            return Err(self.refuse(format!(
                 "record: sample {sample} of {} positions does not fit traces of shape [{receivers}, {samples}]",
                 positions.len()
             )));
@@ -134,7 +134,7 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
             }),
         };
         if positions.len() != values.len() {
-            return Err(Error::refusal(format!(
+            return Err(self.refuse(format!(
                 "{call}: there are {} positions but {} values",
                 positions.len(),
                 values.len()
@@ -175,9 +175,13 @@ impl<T: Element, A: Axes, S: Space> FieldRef<T, A, S> {
             None => Ok(()),
             Some(position) => {
                 let cause = outside(A::INDICES, position, stored);
-                Err(Error::refusal(format!("{call}: {cause}")))
+                Err(self.refuse(format!("{call}: {cause}")))
             }
         }
+    }
+
+    fn refuse(&self, message: String) -> Error {
+        S::refuse(self, Error::refusal(message))
     }
 }
 

@@ -112,7 +112,7 @@ impl<T, A, S: Space> View<'_, T, A, S> {
 impl<T, A, S: Space> ViewMut<'_, T, A, S> {
     /// # Safety
     /// As for [`View::from_raw`], and the borrow is mutable.
-    pub(super) unsafe fn from_raw(raw: RawField) -> Self {
+    pub(crate) unsafe fn from_raw(raw: RawField) -> Self {
         // SAFETY: the caller's promise.
         let header = unsafe { Header::from_raw(raw) };
         let borrow = PhantomData;

@@ -13,6 +13,7 @@ use super::kernel::Call;
 use super::plan::{Piece, Plan};
 use super::program;
 use super::tuning::Tuning;
+use crate::field::Layout;
 use crate::{Error, FieldRef, RawField, Space};
 
 /// The geometries that a stencil remembers: enough for the levels of a multigrid and their edges.
@@ -54,7 +55,7 @@ impl Shared {
 #[derive(Clone, Copy)]
 pub struct Compiled {
     shared: &'static Shared,
-    generics: &'static [ScalarType],
+    pub(crate) generics: &'static [ScalarType],
     pub(super) kernels: &'static [Kernel],
 }
 
@@ -109,6 +110,12 @@ pub struct Arguments<'a> {
     pub results: &'a mut [Value],
 }
 
+impl Arguments<'_> {
+    pub(crate) fn layouts(&self) -> Vec<Option<Layout>> {
+        self.fields.iter().map(|field| field.map(|field| field.layout)).collect()
+    }
+}
+
 #[inline]
 pub fn raw<T: crate::Element, A: crate::Axes, S: Space>(field: &FieldRef<T, A, S>) -> RawField {
     cfg_select! {
@@ -146,8 +153,8 @@ impl RawTable {
 
     /// # Safety
     /// The table is alive for `'a`.
-    #[cfg(feature = "cuda")]
-    pub(super) unsafe fn as_bytes<'a>(self) -> &'a [u8] {
+    #[cfg(any(feature = "cuda", feature = "mpi"))]
+    pub(crate) unsafe fn as_bytes<'a>(self) -> &'a [u8] {
         // SAFETY: the caller's promise, and scalars have no padding.
         unsafe { std::slice::from_raw_parts(self.start, self.bytes()) }
     }

@@ -53,6 +53,22 @@ pub(super) unsafe fn execute(
     arguments: Arguments<'_>,
     run_stage: &RunStage<'_>,
 ) -> Result<(), Error> {
+    // SAFETY: the caller's promise.
+    unsafe { execute_pausing(table, plan, arguments, run_stage, |_, _| Ok(())) }
+}
+
+/// Calls `pause` after each phase, with its number and the buffers.
+///
+/// # Safety
+/// As for [`execute`].
+#[inline]
+pub(super) unsafe fn execute_pausing(
+    table: &Table,
+    plan: &Plan,
+    arguments: Arguments<'_>,
+    run_stage: &RunStage<'_>,
+    mut pause: impl FnMut(usize, &[Buffer]) -> Result<(), Error>,
+) -> Result<(), Error> {
     let Arguments { fields, scalars, tables, message, results, .. } = arguments;
     let frame = Frame { tables, lengths: plan.lengths, ends: &plan.ends };
     let job = Job { table, plan, scalars, frame, message, run_stage, is_far: true };
@@ -70,8 +86,10 @@ pub(super) unsafe fn execute(
     // SAFETY: the caller's promise, and the buffers have their origins.
     let outcome = unsafe {
         copy_padded(storage, fields, &own.buffers, Way::In);
-        let outcome = (0..plan.tilings.len())
-            .try_for_each(|phase| job.run_phase(phase, &own.buffers, &mut own.lists, scratch));
+        let outcome = (0..plan.tilings.len()).try_for_each(|phase| {
+            job.run_phase(phase, &own.buffers, &mut own.lists, scratch)?;
+            pause(phase, &own.buffers)
+        });
         copy_padded(storage, fields, &own.buffers, Way::Out);
         outcome
     };

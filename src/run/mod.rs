@@ -14,6 +14,8 @@ mod padding;
 mod plan;
 pub mod program;
 mod shapes;
+#[cfg(feature = "mpi")]
+pub(crate) mod share;
 #[cfg(feature = "checks")]
 mod stale;
 mod storage;

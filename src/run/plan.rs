@@ -104,18 +104,22 @@ impl Plan {
         arguments: &Arguments<'_>,
         tuning: &Tuning,
     ) -> Result<Self, Error> {
-        let layouts: Vec<_> =
-            arguments.fields.iter().map(|field| field.map(|field| field.layout)).collect();
+        let layouts = arguments.layouts();
         let accepted = accept(&table.footprint, &layouts, arguments.domain, arguments.scalars)?;
-        let mut pieces = table.schedule.stages.map(|stage| pieces(stage, &accepted));
-        let sizes = Sizes {
-            table,
-            generics,
-            layouts: &layouts,
-            accepted: &accepted,
-            pieces: &pieces,
-            tuning,
-        };
+        Self::of(table, generics, arguments, &accepted, tuning)
+    }
+
+    /// The plan for the points and the storage that `accepted` has.
+    pub(super) fn of(
+        table: &Table,
+        generics: &[ScalarType],
+        arguments: &Arguments<'_>,
+        accepted: &Accepted,
+        tuning: &Tuning,
+    ) -> Result<Self, Error> {
+        let layouts = arguments.layouts();
+        let mut pieces = table.schedule.stages.map(|stage| pieces(stage, accepted));
+        let sizes = Sizes { table, generics, layouts: &layouts, accepted, pieces: &pieces, tuning };
         let tilings: Vec<_> =
             table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
         let storage = Storage::new(&sizes, &tilings)?;

@@ -32,6 +32,8 @@ mod writer;
 
 pub use reader::{Reader, Variable};
 pub use writer::Writer;
+#[cfg(feature = "mpi")]
+pub(crate) use writer::{Slab, Slabs};
 
 use super::Cause;
 

@@ -99,29 +99,59 @@ impl Variable<'_> {
         dimensions: [&str; N],
         halo: [usize; N],
     ) -> Result<Field<T, A>, Error> {
+        self.read_box(dimensions, self.shape(dimensions)?.map(|len| 0..len), halo)
+    }
+
+    /// That of the field that [`read`](Self::read) gives.
+    pub(crate) fn shape<const N: usize>(&self, dimensions: [&str; N]) -> Result<[usize; N], Error> {
         self.named(|| {
-            let (all, ranges) = (self.dimensions(), self.ranges()?);
-            let mut indices = [0; N];
-            for (axis, name) in dimensions.into_iter().enumerate() {
-                if dimensions[..axis].contains(&name) {
-                    return Err(format!("the dimension `{name}` is named for two axes").into());
-                }
-                indices[axis] = self.index_of(name)?;
-            }
-            for (index, (name, len)) in all.iter().enumerate() {
-                if ranges[index].len() != 1 && !indices.contains(&index) {
-                    return Err(format!(
-                        "its dimension `{name}` of length {len} is none of {dimensions:?}; \
-                         choose an index with `.at({name:?}, index)`"
-                    )
-                    .into());
-                }
+            let (indices, ranges) = self.axes(dimensions)?;
+            Ok(indices.map(|index| ranges[index].len()))
+        })
+    }
+
+    /// As [`read`](Self::read), for a box of the field's positions.
+    pub(crate) fn read_box<T: Scalar, A: Axes<Shape = [usize; N]>, const N: usize>(
+        &self,
+        dimensions: [&str; N],
+        positions: [Range<usize>; N],
+        halo: [usize; N],
+    ) -> Result<Field<T, A>, Error> {
+        self.named(|| {
+            let (indices, mut ranges) = self.axes(dimensions)?;
+            for (index, part) in indices.into_iter().zip(positions) {
+                ranges[index] = ranges[index].start + part.start..ranges[index].start + part.end;
             }
             let values = decoded::<T>(&self.stored, &ranges)?;
             let stride = |index: usize| ranges[index + 1..].iter().map(Range::len).product();
             let shape = indices.map(|index| ranges[index].len());
             strided_field::<T, A>(&values, &indices.map(stride), shape, halo)
         })
+    }
+
+    /// The index of each axis's dimension, and the part of each dimension that is read.
+    fn axes<const N: usize>(
+        &self,
+        dimensions: [&str; N],
+    ) -> Result<([usize; N], Vec<Range<usize>>), Cause> {
+        let (all, ranges) = (self.dimensions(), self.ranges()?);
+        let mut indices = [0; N];
+        for (axis, name) in dimensions.into_iter().enumerate() {
+            if dimensions[..axis].contains(&name) {
+                return Err(format!("the dimension `{name}` is named for two axes").into());
+            }
+            indices[axis] = self.index_of(name)?;
+        }
+        for (index, (name, len)) in all.iter().enumerate() {
+            if ranges[index].len() != 1 && !indices.contains(&index) {
+                return Err(format!(
+                    "its dimension `{name}` of length {len} is none of {dimensions:?}; \
+                         choose an index with `.at({name:?}, index)`"
+                )
+                .into());
+            }
+        }
+        Ok((indices, ranges))
     }
 
     /// The values, the file's last dimension fastest: coordinates, times or a single number. They

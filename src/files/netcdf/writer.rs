@@ -1,6 +1,7 @@
 //! Writing fields as variables.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ::netcdf::{FileMut, NcTypeDescriptor};
@@ -12,6 +13,19 @@ use crate::files::{Cause, with_file};
 use crate::{Axes, Error, FieldRef, Scalar};
 
 const TIME: &str = "time";
+
+/// The values in a box of a variable, the first axis fastest, after its range along each axis.
+pub(crate) type Slab<T> = (Vec<Range<usize>>, Vec<T>);
+
+/// A variable's values in boxes, so that no more than one need be in memory.
+pub(crate) struct Slabs<'a, T> {
+    pub(crate) shape: &'a [usize],
+    pub(crate) slabs: &'a mut dyn Iterator<Item = Slab<T>>,
+}
+
+fn whole<T>(shape: &[usize], values: Vec<T>) -> impl Iterator<Item = Slab<T>> {
+    std::iter::once((shape.iter().map(|&len| 0..len).collect(), values))
+}
 
 /// A new NetCDF-4 file. See the [module](super) for an example.
 ///
@@ -68,7 +82,7 @@ impl Writer {
     /// As for [`write`](Self::write).
     pub fn coordinate(&mut self, name: &str, values: &[f64], units: &str) -> Result<(), Error> {
         let definition = Definition::new::<f64>(&[name], &[values.len()], units, false);
-        self.put(name, definition, values, None)
+        self.put(name, definition, &mut whole(&[values.len()], values.to_vec()), None)
     }
 
     /// Writes the interior of a field that does not change with time. `dimensions` names the
@@ -84,8 +98,23 @@ impl Writer {
         dimensions: [&str; N],
         units: &str,
     ) -> Result<(), Error> {
-        let definition = Definition::new::<T>(&dimensions, &field.shape(), units, false);
-        self.put(name, definition, &field.to_vec(), None)
+        let shape = &field.shape();
+        self.write_slabs(
+            name,
+            Slabs { shape, slabs: &mut whole(shape, field.to_vec()) },
+            &dimensions,
+            units,
+        )
+    }
+
+    pub(crate) fn write_slabs<T: Scalar>(
+        &mut self,
+        name: &str,
+        Slabs { shape, slabs }: Slabs<'_, T>,
+        dimensions: &[&str],
+        units: &str,
+    ) -> Result<(), Error> {
+        self.put(name, Definition::new::<T>(dimensions, shape, units, false), slabs, None)
     }
 
     /// Adds a time to the unlimited dimension `time`, for the [`record`](Self::record)s that
@@ -95,7 +124,7 @@ impl Writer {
     /// If the units differ from those of earlier times, or the file cannot be written.
     pub fn next_time(&mut self, time: f64, units: &str) -> Result<(), Error> {
         let definition = Definition::new::<f64>(&[], &[], units, true);
-        self.put(TIME, definition, &[time], Some(self.times))?;
+        self.put(TIME, definition, &mut whole(&[], vec![time]), Some(self.times))?;
         self.times += 1;
         self.recorded_now.clear();
         Ok(())
@@ -114,6 +143,22 @@ impl Writer {
         dimensions: [&str; N],
         units: &str,
     ) -> Result<(), Error> {
+        let shape = &field.shape();
+        self.record_slabs(
+            name,
+            Slabs { shape, slabs: &mut whole(shape, field.to_vec()) },
+            &dimensions,
+            units,
+        )
+    }
+
+    pub(crate) fn record_slabs<T: Scalar>(
+        &mut self,
+        name: &str,
+        Slabs { shape, slabs }: Slabs<'_, T>,
+        dimensions: &[&str],
+        units: &str,
+    ) -> Result<(), Error> {
         with_file("write", &self.path, || {
             with_variable(name, || match self.times {
                 0 => Err("it has no time; call `next_time` first".into()),
@@ -123,8 +168,8 @@ impl Writer {
                 _ => Ok(()),
             })
         })?;
-        let definition = Definition::new::<T>(&dimensions, &field.shape(), units, true);
-        self.put(name, definition, &field.to_vec(), Some(self.times - 1))?;
+        let definition = Definition::new::<T>(dimensions, shape, units, true);
+        self.put(name, definition, slabs, Some(self.times - 1))?;
         self.recorded_now.insert(name.to_owned());
         Ok(())
     }
@@ -177,11 +222,17 @@ impl Writer {
         })
     }
 
+    /// Keeps the file from ever appearing, as some of its values are wrong.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn spoil(&mut self) {
+        self.is_spoilt = true;
+    }
+
     fn put<T: Scalar>(
         &mut self,
         name: &str,
         definition: Definition,
-        values: &[T],
+        slabs: &mut dyn Iterator<Item = Slab<T>>,
         time: Option<usize>,
     ) -> Result<(), Error> {
         with_file("write", &self.path.clone(), || {
@@ -196,7 +247,7 @@ impl Writer {
                     ScalarType::I64 => Self::store::<i64, T>,
                     ScalarType::U8 => Self::store::<u8, T>,
                 };
-                store(self, name, &definition, values, time)
+                store(self, name, &definition, slabs, time)
                     .inspect_err(|_| self.is_spoilt = true)?;
                 self.variables.insert(name.to_owned(), definition);
                 Ok(())
@@ -235,17 +286,19 @@ impl Writer {
         &mut self,
         name: &str,
         definition: &Definition,
-        values: &[T],
+        slabs: &mut dyn Iterator<Item = Slab<T>>,
         time: Option<usize>,
     ) -> Result<(), Cause> {
         if !self.variables.contains_key(name) {
             self.define::<Stored>(name, definition)?;
         }
-        let whole = definition.dimensions.iter().map(|&(_, len)| 0..len);
-        let ranges = Vec::from_iter(time.map(|time| time..time + 1).into_iter().chain(whole));
-        let values = Vec::from_iter(values.iter().map(|value| value.cast::<Stored>()));
         let mut variable = self.file.variable_mut(name).ok_or("the library lost it")?;
-        Ok(variable.put_values(&values, ranges)?)
+        for (ranges, values) in slabs {
+            let now = time.map(|time| time..time + 1).into_iter();
+            let values = Vec::from_iter(values.into_iter().map(|value| value.cast::<Stored>()));
+            variable.put_values(&values, Vec::from_iter(now.chain(ranges.into_iter().rev())))?;
+        }
+        Ok(())
     }
 
     fn define<Stored: NcTypeDescriptor + Ops>(

@@ -28,7 +28,11 @@ pub(super) struct Job<'a> {
     pub(super) scratch: u64,
     /// It is open if the plan needs one.
     pub(super) page: Page,
+    pub(super) pause: &'a Pause<'a>,
 }
+
+/// Comes after each launch is queued, and is given its number.
+pub(super) type Pause<'a> = dyn Fn(&Job<'_>, usize) -> Result<()> + 'a;
 
 impl Job<'_> {
     pub(super) fn run(&self) -> Result<()> {
@@ -39,7 +43,9 @@ impl Job<'_> {
 
     fn steps(&self, steps: &[Step], levels: Interval) -> Result<()> {
         steps.iter().try_for_each(|step| match step {
-            Step::Launch(number) => self.launch(*number, levels),
+            Step::Launch(number) => {
+                self.launch(*number, levels).and_then(|()| (self.pause)(self, *number))
+            }
             Step::Levels(direction, body) => {
                 let Interval { start, end } = self.plan.levels;
                 (start..end).try_for_each(|n| match direction {

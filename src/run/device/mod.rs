@@ -8,6 +8,8 @@ mod ledger;
 mod parameter;
 mod plan;
 mod primitives;
+#[cfg(feature = "mpi")]
+pub(crate) mod share;
 mod tables;
 mod tiles;
 mod words;
@@ -27,7 +29,7 @@ pub(crate) use tiles::with_tiles;
 use super::call::MOST_PLANS;
 use super::{Arguments, Compiled, program};
 use crate::Error;
-use execute::Job;
+use execute::{Job, Pause};
 use ledger::{LEDGER, Ledger, Page};
 use plan::Plan;
 
@@ -49,12 +51,16 @@ impl Kernels {
         Self { bytes: &[], text: "", program: OnceLock::new(), plans, tables }
     }
 
+    fn program(&self) -> &Program {
+        self.program.get_or_init(|| Program::decode(self.bytes))
+    }
+
     fn plan(
         &'static self,
         generics: &[ScalarType],
         arguments: &Arguments<'_>,
     ) -> Result<Arc<Plan>, Error> {
-        let program = self.program.get_or_init(|| Program::decode(self.bytes));
+        let program = self.program();
         let tiles = Tiles::current().map_err(failure(program))?;
         let lock = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
         let suits =
@@ -80,6 +86,7 @@ impl Kernels {
         plan: &Arc<Plan>,
         arguments: &Arguments<'_>,
         ledger: &mut Ledger,
+        pause: &Pause<'_>,
     ) -> stencil_cuda::Result<()> {
         let mut queue = Card::queue_in_use()?;
         let mut copies = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
@@ -95,7 +102,8 @@ impl Kernels {
         };
         let scratch = queue.scratch(plan.storage.shared_bytes)?;
         let (variant, is_trial) = plan.variant();
-        let job = Job { queue: &queue, plan, variant, arguments, tables: &tables, scratch, page };
+        let job =
+            Job { queue: &queue, plan, variant, arguments, tables: &tables, scratch, page, pause };
         if !is_trial {
             return job.run();
         }
@@ -111,13 +119,26 @@ pub(crate) unsafe fn call(compiled: Compiled, arguments: Arguments<'_>) -> Resul
     let (kernels, generics) = compiled.on_device();
     let plan = kernels.plan(generics, &arguments)?;
     let may_defer = program::take_invitation() && !plan.must_wait;
+    // SAFETY: the caller's promise, and the plan is for the arguments.
+    unsafe { run(kernels, &plan, arguments, may_defer, &|_, _| Ok(())) }
+}
+
+/// # Safety
+/// As for [`call`], and the plan is for the arguments.
+unsafe fn run(
+    kernels: &Kernels,
+    plan: &Arc<Plan>,
+    arguments: Arguments<'_>,
+    may_defer: bool,
+    pause: &Pause<'_>,
+) -> Result<(), Error> {
     LEDGER.with_borrow_mut(|ledger| {
         // A loop might never end on what a fault has left.
-        if !plan.looping.is_empty() || !ledger.has_room(&plan) {
+        if !plan.looping.is_empty() || !ledger.has_room(plan) {
             ledger.settle()?;
         }
         // SAFETY: the caller's promise, and the ledger has room or no unread page.
-        let queued = unsafe { kernels.queue(&plan, &arguments, ledger) };
+        let queued = unsafe { kernels.queue(plan, &arguments, ledger, pause) };
         if queued.is_ok() && may_defer {
             if plan.can_fault {
                 program::defer_device_faults();

@@ -15,7 +15,7 @@ use super::tiles::{Coverage, Tiles};
 use super::words::Settings;
 use crate::Error;
 use crate::run::plan::{Key, Sizes, pieces};
-use crate::run::shapes::accept;
+use crate::run::shapes::{Accepted, accept};
 use crate::run::storage::Storage;
 use crate::run::{Arguments, Tuning};
 
@@ -58,16 +58,27 @@ impl Plan {
         arguments: &Arguments<'_>,
         tiles: Tiles,
     ) -> std::result::Result<Self, Error> {
-        let table = &program.table;
-        let layouts: Vec<_> =
-            arguments.fields.iter().map(|field| field.map(|field| field.layout)).collect();
-        let accepted = accept(&table.footprint, &layouts, arguments.domain, arguments.scalars)?;
+        let (footprint, layouts) = (&program.table.footprint, arguments.layouts());
+        let accepted = accept(footprint, &layouts, arguments.domain, arguments.scalars)?;
+        Self::of(program, text, generics, arguments, &accepted, tiles)
+    }
+
+    /// The plan for the points and the storage that `accepted` has.
+    pub(super) fn of(
+        program: &'static Program,
+        text: &str,
+        generics: &[ScalarType],
+        arguments: &Arguments<'_>,
+        accepted: &Accepted,
+        tiles: Tiles,
+    ) -> std::result::Result<Self, Error> {
+        let (table, layouts) = (&program.table, arguments.layouts());
         let sizes = Sizes {
             table,
             generics,
             layouts: &layouts,
-            accepted: &accepted,
-            pieces: &table.schedule.stages.map(|stage| pieces(stage, &accepted)),
+            accepted,
+            pieces: &table.schedule.stages.map(|stage| pieces(stage, accepted)),
             tuning: &Tuning::for_threads(1),
         };
         let storage = Storage::new(&sizes, &[])?;

@@ -6,14 +6,17 @@
 //! together.
 
 mod assigned;
+mod share;
 mod truth;
 
 pub use assigned::Unassigned;
+pub use share::JoinFold;
 
 use crate::geometry::{Axes, Axis, Block, Interval, PointSet};
 use crate::ids::{BufferId, FieldId, IdVec, RepeatId, StepId};
 use crate::table::{Access, Direction, Effect, Footprint, Node, Repeat, Role, Shift, Step, Switch};
 use assigned::Obligations;
+use share::Share;
 use truth::Truth;
 
 /// A level of a need with more bands than this is widened to its rectangle, to bound the work.
@@ -31,6 +34,7 @@ pub struct Geometry {
     pub shorter: IdVec<FieldId, Axes>,
 }
 
+#[derive(Clone)]
 pub struct Demand {
     pub points: IdVec<StepId, PointSet>,
     /// Where each run-time loop must run to its end.
@@ -41,17 +45,7 @@ pub struct Demand {
 
 impl Demand {
     pub fn new(footprint: &Footprint, geometry: &Geometry) -> Self {
-        let mut walk = Walk {
-            footprint,
-            domain: geometry.domain,
-            truth: Truth::new(&footprint.conds, geometry),
-            needs: footprint.buffers.map(|_| PointSet::default()),
-            obligations: Obligations::default(),
-            points: footprint.steps.map(|_| PointSet::default()),
-            looping: (0..footprint.repeats).map(|_| PointSet::default()).collect(),
-            level: None,
-            growth: 0,
-        };
+        let mut walk = Walk::new(footprint, geometry);
         walk.nodes(&footprint.body);
         Self { unassigned: walk.obligations.unmet(), points: walk.points, looping: walk.looping }
     }
@@ -103,9 +97,26 @@ struct Walk<'a> {
     level: Option<i64>,
     /// Counts the times that any statement's points have grown.
     growth: usize,
+    /// In the walk for one process of several, parameters have needs too.
+    share: Option<Share<'a>>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(footprint: &'a Footprint, geometry: &'a Geometry) -> Self {
+        Self {
+            footprint,
+            domain: geometry.domain,
+            truth: Truth::new(&footprint.conds, geometry),
+            needs: footprint.buffers.map(|_| PointSet::default()),
+            obligations: Obligations::default(),
+            points: footprint.steps.map(|_| PointSet::default()),
+            looping: (0..footprint.repeats).map(|_| PointSet::default()).collect(),
+            level: None,
+            growth: 0,
+            share: None,
+        }
+    }
+
     fn nodes(&mut self, nodes: &[Node]) {
         for node in nodes.iter().rev() {
             match node {
@@ -144,7 +155,7 @@ impl Walk<'_> {
 
     fn step(&mut self, id: StepId) {
         let step = &self.footprint.steps[id];
-        let wanted = self.wanted(step);
+        let wanted = self.wanted_by_share(id, self.wanted(step));
         let points = self.truth.cut(&wanted, step.mask);
         if let Effect::Store(target) = &step.effect {
             self.satisfy(step, target, &points);
@@ -154,6 +165,10 @@ impl Walk<'_> {
         }
         for read in &step.reads {
             let buffer = &self.footprint.buffers[read.access.buffer];
+            if self.share.is_some() && buffer.role.field().is_some() {
+                let from = self.truth.cut(&points, read.cut);
+                self.need_parameter(&from, step, &read.access);
+            }
             let Role::Temporary { may_be_unassigned } = buffer.role else { continue };
             let from = self.truth.cut(&points, read.cut);
             let reached = self.reached(&from, step.space, &read.access);
@@ -208,7 +223,8 @@ impl Walk<'_> {
     fn satisfy(&mut self, step: &Step, target: &Access, points: &PointSet) {
         self.obligations.forget_mask(self.footprint, step, target.buffer);
         let role = self.footprint.buffers[target.buffer].role;
-        if !role.is_temporary() || !matches!(target.shift[Axis::K], Shift::Fixed(_)) {
+        let has_need = role.is_temporary() || self.share.is_some();
+        if !has_need || !matches!(target.shift[Axis::K], Shift::Fixed(_)) {
             return;
         }
         let sure = self.truth.cut_to_sure(points, step.mask);

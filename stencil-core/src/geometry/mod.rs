@@ -280,6 +280,11 @@ impl Block {
         Self::from_fn(|axis| if axes.has(axis) { self[axis] } else { Interval::ZERO })
     }
 
+    /// The block along `axes`, and everything along the others.
+    pub fn project_unbounded(&self, axes: Axes) -> Self {
+        Self::from_fn(|axis| if axes.has(axis) { self[axis] } else { Interval::ALL })
+    }
+
     /// The block cut into tiles of at most `size`, with I fastest.
     #[inline]
     pub fn tiles(self, size: [i64; 3]) -> impl Iterator<Item = Self> {

@@ -50,6 +50,22 @@ impl Value {
         with_scalar_type!(operands[0].ty, T => op.apply::<T>(operands))
     }
 
+    /// From as many bytes as the type has, in the machine's order.
+    pub fn from_bytes(ty: ScalarType, bytes: &[u8]) -> Self {
+        let mut word = 0_u64.to_ne_bytes();
+        word[..ty.size()].copy_from_slice(bytes);
+        // SAFETY: the word is aligned, and no type is larger.
+        unsafe { Self::read(ty, std::ptr::from_ref(&u64::from_ne_bytes(word)).cast()) }
+    }
+
+    /// The reverse of [`Self::from_bytes`].
+    pub fn to_bytes(self, bytes: &mut [u8]) {
+        let mut word = 0_u64;
+        // SAFETY: the word is aligned, and no type is larger.
+        unsafe { self.write((&raw mut word).cast()) };
+        bytes.copy_from_slice(&word.to_ne_bytes()[..self.ty.size()]);
+    }
+
     /// Reads a value from memory.
     ///
     /// # Safety

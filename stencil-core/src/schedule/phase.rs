@@ -11,7 +11,7 @@ use crate::compile::Options;
 use crate::decisions::{Decisions, Mechanism};
 use crate::geometry::{Axes, Axis, Block, Interval};
 use crate::ids::{BufferId, IdVec, StageId};
-use crate::table::{Access, Buffer, Node, Placement, Stage, Work};
+use crate::table::{Access, Buffer, Node, Placement, Reduction, Stage, Work};
 use crate::transform::Rewriter;
 
 /// Tiles that overlap by more than this would mostly repeat each other's work.
@@ -111,7 +111,13 @@ struct Cutter<'a> {
 impl Cutter<'_> {
     fn cut(&mut self, tree: &[Node<StageId>], axes: Axes, options: &Options) -> Vec<Part> {
         let (mut parts, mut open, mut end) = (Vec::new(), Open::new(axes), tree.len());
+        let reductions = Reduction::all(self.stages);
         for (number, node) in tree.iter().enumerate().rev() {
+            // Between phases, processes combine their partial results.
+            let is_awaited = reductions.iter().any(|reduction| {
+                matches!(node, Node::Statement(stage) if *stage == reduction.last)
+                    && open.touched.contains_key(&reduction.target)
+            });
             let mut alone = Open::new(axes);
             self.visit(node, &mut alone);
             let (splits, space) = (open.splits, open.space);
@@ -122,8 +128,12 @@ impl Cutter<'_> {
                 own != other && (own - other).is_empty()
                     || rank(open.splits) >= rank(splits & own).min(enough)
             };
-            let joins =
-                keeps(splits, space, alone.space) && keeps(alone.splits, alone.space, space);
+            if is_awaited {
+                open.obstacle = Some("what follows needs the whole reduction".into());
+            }
+            let joins = !is_awaited
+                && keeps(splits, space, alone.space)
+                && keeps(alone.splits, alone.space, space);
             if number + 1 < end && !(joins && options.tile) {
                 let last = Node::statements(std::slice::from_ref(node)).pop();
                 if let Some(write) = last.and_then(|&stage| self.stages[stage].writes.last()) {

@@ -2,12 +2,14 @@
 
 mod condition;
 mod footprint;
+mod reduction;
 mod schedule;
 
 use serde::{Deserialize, Serialize};
 
 pub use condition::{Cond, Conds, Switch};
 pub use footprint::{Access, Buffer, Effect, Field, Footprint, Read, Role, Shift, Step, Ty};
+pub use reduction::Reduction;
 pub use schedule::{Lead, Nest, Phase, Placement, Schedule, Stage, Work};
 
 use crate::ids::{BufferId, IdVec, RepeatId, SiteId, StepId};
