@@ -74,7 +74,7 @@ fn main() -> Result<()> {
         restart::save(&grid, &water, path)?;
     }
 
-    let mut checksum = 0;
+    let mut checksum = 0_u64;
     world.all_reduce_into(&own_checksum(&water)?, &mut checksum, SystemOperation::bitwise_xor());
     if grid.rank() == 0 {
         let ([ni, nj], [pi, pj], steps) = (water.h.shape(), grid.layout(), options.steps);

@@ -48,6 +48,11 @@ impl Isa {
 /// The slices are parameters, so LLVM knows that no store changes them.
 type Entry = unsafe fn(&[Buffer], &[Value], &Frame<'_>, &Piece) -> Option<Fault>;
 
+/// A stage that tests interpret, a piece at a time.
+pub trait Interpreted {
+    fn run(call: Call<'_>, piece: &Piece) -> Option<Fault>;
+}
+
 #[derive(Clone, Copy)]
 pub struct Kernel([Entry; NAMES.len()]);
 
@@ -57,6 +62,14 @@ impl Kernel {
             target_arch = "x86_64" => Self([baseline::<R>, avx2::<R>, avx512::<R>]),
             _ => Self([baseline::<R>; NAMES.len()]),
         }
+    }
+
+    pub const fn interpreted<Stage: Interpreted>() -> Self {
+        Self(
+            [|buffers, scalars, frame, piece| {
+                Stage::run(Call { buffers, scalars, frame, enabled: piece.enabled }, piece)
+            }; NAMES.len()],
+        )
     }
 
     /// # Safety

@@ -10,7 +10,7 @@ use stencil_core::scalar::Value;
 
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
-pub use super::isa::Kernel;
+pub use super::isa::{Interpreted, Kernel};
 pub use super::plan::Piece;
 pub use super::stream::{Lane, Output};
 

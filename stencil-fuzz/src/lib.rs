@@ -22,6 +22,8 @@ pub mod scheduled;
 mod setting;
 pub mod shrink;
 pub mod signature;
+#[cfg(feature = "mpi")]
+pub mod split;
 pub mod syntax;
 pub mod trial;
 

@@ -12,8 +12,8 @@ use crate::syntax::{MODES, Passing, Scalar};
 
 /// The lengths to choose from along each axis, and the most points in all.
 pub struct Sizes {
-    lengths: [&'static [i64]; 3],
-    most_points: i64,
+    pub(crate) lengths: [&'static [i64]; 3],
+    pub(crate) most_points: i64,
 }
 
 impl Sizes {

@@ -52,7 +52,9 @@ impl<T: Element, A: Axes> DerefMut for Held<T, A> {
 }
 
 /// The values along the axes of `A`.
-fn narrow<A: Axes, V: Copy, R: Default + std::ops::IndexMut<usize, Output = V>>(all: [V; 3]) -> R {
+pub(crate) fn narrow<A: Axes, V: Copy, R: Default + std::ops::IndexMut<usize, Output = V>>(
+    all: [V; 3],
+) -> R {
     let mut some = R::default();
     A::INDICES.iter().enumerate().for_each(|(index, &axis)| some[index] = all[axis]);
     some

@@ -8,6 +8,8 @@ use std::io;
 
 use fastrand::Rng;
 
+#[cfg(feature = "mpi")]
+pub(crate) use arguments::narrow;
 pub use arguments::{Arguments, Layout};
 pub use guarded::{Flush, Guarded};
 

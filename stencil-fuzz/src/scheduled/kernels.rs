@@ -25,6 +25,9 @@ pub struct Kernels<'a> {
     record: Record,
     /// Whether the points of a level are taken from the last to the first.
     is_reversed: bool,
+    /// Whether an output may get a value that was never assigned, as a ghost cell that no later
+    /// statement reads may.
+    pub has_ghosts: bool,
     pieces: usize,
     problem: Option<String>,
 }
@@ -48,6 +51,7 @@ impl<'a> Kernels<'a> {
             }),
             record: Record::new(),
             is_reversed,
+            has_ghosts: false,
             pieces: 0,
             problem: None,
         }
@@ -111,7 +115,10 @@ impl<'a> Kernels<'a> {
                     (None, Some(_)) => return Err("a store at an unassigned position"),
                 };
                 if Place::offsets(place).is_some() || is_in_column(&to) {
-                    memory.store(place.buffer, to, evaluator.value(*value))?;
+                    let Slot { ty, stored } = self.slots[place.buffer];
+                    let junk =
+                        (self.has_ghosts && stored.is_some()).then(|| Value::new(77).cast(ty));
+                    memory.store(place.buffer, to, evaluator.value(*value).or(junk))?;
                 }
             }
         }

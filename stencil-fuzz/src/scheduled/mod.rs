@@ -2,7 +2,7 @@
 //!
 //! This tests every pass, the plans and the tiles, without waiting for rustc.
 
-mod kernels;
+pub(crate) mod kernels;
 mod shadow;
 
 use std::collections::BTreeMap;
