@@ -67,7 +67,7 @@ pub fn initialise(air: &mut Columns<_>, world: &Environment<_>) {
     let height = (K as f64 + 0.5) * world.thickness;
     let temperature = 296.0 - 0.0065 * height;
     air.theta = temperature / world.exner;
-    air.vapour = 0.7 * saturation(temperature, world.pressure);
+    air.vapour = 0.75 * saturation(temperature, world.pressure);
 }
 
 /// The sea moistens the lowest layer, and eddies mix each column.
@@ -91,7 +91,7 @@ fn evaporate_and_mix(air: &mut Columns<_>, world: &Environment<_>, dt: f64) {
 #[stencil]
 fn condense(air: &mut Columns<_>, world: &Environment<_>, dt: f64) {
     // Cooling as by slow ascent, in K/s.
-    const COOLING: f64 = 0.1 / 3600.0;
+    const COOLING: f64 = 0.15 / 3600.0;
     let before = (air.theta - COOLING * dt) * world.exner;
     let mut condensed = 0.0;
     // Newton's method, since the latent heat raises the saturation.

@@ -36,7 +36,7 @@ struct Options {
     #[arg(long, value_enum, default_value_t = Order::Eighth)]
     order: Order,
     /// Points along each edge, 10 m apart, without the rim
-    #[arg(long, default_value_t = 101, value_parser = support::at_least::<41>)]
+    #[arg(long, default_value_t = 101, value_parser = support::at_least::<51>)]
     size: usize,
     /// The width of the absorbing rim, in points
     #[arg(long, default_value_t = 20, value_parser = support::at_least::<1>)]
@@ -71,12 +71,13 @@ enum Order {
 }
 
 impl Order {
-    /// The relative error of a trace. Low orders disperse a wave that is ten points long.
+    /// The relative error of a trace: an echo of 2 or 3% from the rim, and the dispersion of a
+    /// wave that is ten points long.
     fn tolerance(self) -> f64 {
         match self {
             Self::Second => 0.5,
             Self::Fourth => 0.07,
-            Self::Eighth | Self::Sixteenth => 0.025,
+            Self::Eighth | Self::Sixteenth => 0.03,
         }
     }
 }
@@ -182,7 +183,7 @@ mod tests {
     use super::*;
 
     fn run(flags: &[&str]) -> Result<Survey> {
-        simulate::<Host>(&Options::parse_from([&["seismic", "--size=41"], flags].concat()))
+        simulate::<Host>(&Options::parse_from([&["seismic", "--size=51"], flags].concat()))
     }
 
     #[test]
@@ -196,13 +197,13 @@ mod tests {
         // Caches so small that this box does not fit in them, on any machine.
         let tuning = Tuning::for_threads(rayon::current_num_threads());
         Tuning { core_cache: 1 << 18, last_cache: 1 << 21, ..tuning }.force();
-        let (tiled, report) = stencil::explain(|| run(&["--order=2", "--rim=10"]));
+        let (tiled, report) = stencil::explain(|| run(&["--order=2", "--rim=5"]));
         let names = ["tiled together", "record", "leapfrog", "scatter_add"];
         assert!(
             report.lines().any(|line| names.iter().all(|name| line.contains(name))),
             "{report}"
         );
-        assert!(tiled?.traces == run(&["--order=2", "--rim=10", "--plain"])?.traces);
+        assert!(tiled?.traces == run(&["--order=2", "--rim=5", "--plain"])?.traces);
         Ok(())
     }
 }

@@ -161,7 +161,11 @@ impl Unit {
             line,
             splits: tiling.splits,
             area: call.in_fields(&tiling.area),
-            shortest: Axis::ALL.map(|axis| tiling.shortest_for_scratch(&call.table.schedule, axis)),
+            shortest: Axis::ALL.map(|axis| {
+                // With fewer rows, starting each stage would cost as much as running it.
+                let rows = if axis == Axis::J { tiling.steps[axis] } else { 1 };
+                tiling.shortest_for_scratch(&call.table.schedule, axis).max(rows)
+            }),
             touches,
             work: Work::Phase(phase),
         }
