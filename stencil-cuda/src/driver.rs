@@ -17,6 +17,7 @@ unsafe extern "C" {
     pub fn cuDevicePrimaryCtxRetain(context: *mut *mut c_void, device: c_int) -> Code;
     pub fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, len: usize, stream: CUstream) -> Code;
     pub fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, len: usize, stream: CUstream) -> Code;
+    pub fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: usize, stream: CUstream) -> Code;
     pub fn cuMemsetD8Async(to: u64, value: u8, len: usize, stream: CUstream) -> Code;
     pub fn cuStreamSynchronize(stream: CUstream) -> Code;
     fn cuGetErrorName(code: Code, name: *mut *const c_char) -> Code;

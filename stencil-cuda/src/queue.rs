@@ -8,6 +8,9 @@ use cust::memory::{DevicePointer, cuda_free, cuda_malloc, mem_get_info};
 use crate::driver::{self, check, describe};
 use crate::{Card, Kernel, Result};
 
+/// Growing the reserve waits for the card, which short lists of points should not make it do.
+const LEAST_RESERVE: usize = 1 << 14;
+
 /// Bytes on the card, which start on a cache line.
 pub struct Allocation {
     card: &'static Card,
@@ -85,7 +88,8 @@ impl Queue {
             Some(reserve) if reserve.len >= len => Ok(reserve.address),
             _ => {
                 *self.reserve = None;
-                Ok(self.reserve.insert(Allocation::new(self.card, len)?).address)
+                let reserve = Allocation::new(self.card, len.max(LEAST_RESERVE))?;
+                Ok(self.reserve.insert(reserve).address)
             }
         }
     }
@@ -122,6 +126,16 @@ impl Queue {
         let code = unsafe { driver::cuMemcpyDtoHAsync_v2(to, from, len, stream) };
         check(code, "copy from the card")?;
         self.wait()
+    }
+
+    /// Copies within the card.
+    ///
+    /// # Safety
+    /// The caller may read `len` bytes of the card at `from`, and write as many others at `to`.
+    pub unsafe fn copy(&self, to: u64, from: u64, len: usize) -> Result<()> {
+        let stream = self.card.stream().as_inner();
+        // SAFETY: the caller's promise.
+        check(unsafe { driver::cuMemcpyDtoDAsync_v2(to, from, len, stream) }, "copy on the card")
     }
 
     /// Runs `blocks` blocks of `threads` threads.

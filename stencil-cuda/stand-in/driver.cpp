@@ -43,7 +43,7 @@ struct Card {
 // Fields may be dropped while the process ends.
 Card& card = *new Card;
 thread_local void* context;
-thread_local uint64_t launches, waits;
+thread_local uint64_t launches, uploads, waits;
 
 int cards() { return std::stoi(setting("SIMULATE_CARDS", "2")); }
 size_t capacity() { return std::stoull(setting("SIMULATE_MEMORY", "8000000000")); }
@@ -62,6 +62,7 @@ extern "C" {
 
 // For tests: what the calling thread has done so far.
 uint64_t stand_in_launches() { return launches; }
+uint64_t stand_in_uploads() { return uploads; }
 uint64_t stand_in_waits() { return waits; }
 
 int cuInit(unsigned) { return cards() > 0 ? SUCCESS : NO_DEVICE; }
@@ -122,6 +123,7 @@ int cuMemsetD8Async(char* to, unsigned char value, size_t len, void*) {
 int cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t len, void*) {
     return locked([&] {
         card.require(to, len);
+        ++uploads;
         card.queue.push_back([to, staged = std::string(from, len)] { staged.copy(to, staged.size()); });
         return SUCCESS;
     });
@@ -129,6 +131,15 @@ int cuMemcpyHtoDAsync_v2(char* to, const char* from, size_t len, void*) {
 
 int cuMemcpyDtoHAsync_v2(char* to, const char* from, size_t len, void*) {
     return locked([&] {
+        card.require(from, len);
+        card.queue.push_back([=] { std::memcpy(to, from, len); });
+        return SUCCESS;
+    });
+}
+
+int cuMemcpyDtoDAsync_v2(char* to, const char* from, size_t len, void*) {
+    return locked([&] {
+        card.require(to, len);
         card.require(from, len);
         card.queue.push_back([=] { std::memcpy(to, from, len); });
         return SUCCESS;

@@ -55,6 +55,9 @@ enum Task {
     Compiled,
     /// Programs, with and without their attribute.
     Programs,
+    /// The generated CUDA, on a card or under `stencil-cuda/simulate`.
+    #[cfg(feature = "cuda")]
+    Gpu,
     /// Print the stencils and their OIR.
     Show,
     /// Count the errors of the stencils that the compiler refuses.
@@ -98,6 +101,8 @@ impl Command {
             Task::Schedule => Ok(self.interpret(Check::Schedule)),
             Task::Compiled => self.compile(),
             Task::Programs => self.programs(),
+            #[cfg(feature = "cuda")]
+            Task::Gpu => Ok(self.interpret(Check::Gpu)),
             Task::Show => {
                 for (program, case, _) in
                     self.seeds(1).flat_map(|seed| accepted(seed, Feature::ALL))
@@ -128,7 +133,7 @@ impl Command {
         let (mut tally, mut count, mut failures) = (Tally::default(), 0, 0);
         for seed in self.seeds(20_000) {
             let program =
-                accepted(seed, Feature::ALL).map_or_else(|program| *program, |found| found.0);
+                accepted(seed, &check.features()).map_or_else(|program| *program, |found| found.0);
             count += 1;
             let Err(failure) = check.run(&program, seed, &mut tally) else { continue };
             let (program, failure) =

@@ -25,6 +25,9 @@ pub enum Check {
     Meaning,
     /// The optimised schedule against the oracle.
     Schedule,
+    /// The generated CUDA against the oracle.
+    #[cfg(feature = "cuda")]
+    Gpu,
 }
 
 /// How the calls of some checks ended.
@@ -63,12 +66,21 @@ pub fn accepted(
 }
 
 impl Check {
+    /// What its stencils may use. The GPU's inexact functions need not have the oracle's bits.
+    pub fn features(self) -> Vec<Feature> {
+        let has_own_math = !matches!(self, Self::Meaning | Self::Schedule);
+        let is_allowed = |feature: &Feature| !(has_own_math && *feature == Feature::InexactMath);
+        Feature::ALL.iter().copied().filter(is_allowed).collect()
+    }
+
     /// `Err` starts with the kind of failure, before a colon. A stencil that is refused passes.
     pub fn run(self, program: &Program, seed: u64, tally: &mut Tally) -> Result<(), String> {
         without_panic(|| match (Case::new(&program.to_string()), self) {
             (Err(_), _) => Ok(()),
             (Ok(case), Self::Meaning) => check_meaning(program, &case, seed, tally),
             (Ok(case), Self::Schedule) => check_schedule(&case, seed, tally),
+            #[cfg(feature = "cuda")]
+            (Ok(case), Self::Gpu) => check_gpu(&case, seed, tally),
         })
     }
 
@@ -156,6 +168,25 @@ pub fn check_altered_schedule(
                 format!("{problem}\n{call}\n  {:?}\n  {options:?}", setting.0)
             })?;
         }
+        tally.count(&expected);
+    }
+    Ok(())
+}
+
+/// Each schedule and tile costs a compilation, so a seed has one of each.
+#[cfg(feature = "cuda")]
+pub fn check_gpu(case: &Case, seed: u64, tally: &mut Tally) -> Result<(), String> {
+    use stencil::Tiles::{Automatic, Fixed};
+
+    let mut rng = Rng::with_seed(seed);
+    let options = if rng.u32(..3) > 0 { Options::default() } else { random_options(&mut rng) };
+    let tiles = [Automatic, Fixed([1, 1]), Fixed([3, 2]), Fixed([4, 4])][rng.usize(..4)];
+    let shared = scheduled::gpu::load(&compile(case.stencil.clone(), &options));
+    for _ in 0..2 * CALLS {
+        let Some((call, expected)) = expectation(case, &Sizes::SMALL, &mut rng)? else { continue };
+        let verdict = scheduled::gpu::run(case, shared, &call, tiles)
+            .and_then(|outcome| outcome.compare(&expected));
+        verdict.map_err(|problem| format!("{problem}\n{call}\n  {tiles:?}\n  {options:?}"))?;
         tally.count(&expected);
     }
     Ok(())

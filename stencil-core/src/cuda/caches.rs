@@ -25,6 +25,16 @@ pub enum Fill {
     Never,
 }
 
+/// Where a march's stores go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stores {
+    None,
+    /// Only to the registers.
+    Kept,
+    /// To memory too.
+    Flushed,
+}
+
 pub struct Cache {
     pub buffer: BufferId,
     /// The column's offsets along I and J.
@@ -32,8 +42,7 @@ pub struct Cache {
     /// How far ahead of the front its levels are.
     pub window: Interval,
     pub fill: Fill,
-    /// Whether stores go to memory too.
-    pub flushes: bool,
+    pub stores: Stores,
 }
 
 impl Cache {
@@ -63,7 +72,7 @@ impl Caches {
                         column: [0; 2],
                         window,
                         fill: Fill::Never,
-                        flushes: false,
+                        stores: Stores::Kept,
                     });
                 }
                 (None, _) if axes != tiled.extents.axes | Axes::K => {}
@@ -81,8 +90,9 @@ impl Caches {
                 (Some(_), _) => {}
             }
         }
-        // Those that save loads come before those that only make them early.
-        global.sort_by_key(|cache| cache.window.len() == 1);
+        // First come those that a level waits for, then those that save loads, and last those that
+        // only make them early.
+        global.sort_by_key(|cache| (cache.window.len() == 1, cache.fill == Fill::Ahead));
         let mut room = MOST_SLOTS;
         for cache in global {
             if cache.slots() <= room {
@@ -108,7 +118,7 @@ fn only_read(buffer: BufferId, uses: &[&Use]) -> impl Iterator<Item = Cache> {
     // A neighbour's single level is in the first-level cache, from the thread whose column it is.
     columns.into_iter().filter_map(move |(column, uses)| {
         let window = window(uses).filter(|window| window.len() > 1 || column == [0; 2])?;
-        Some(Cache { buffer, column, window, fill: Fill::Ahead, flushes: false })
+        Some(Cache { buffer, column, window, fill: Fill::Ahead, stores: Stores::None })
     })
 }
 
@@ -135,5 +145,6 @@ fn assigned(
         (false, false) => Fill::Ahead,
     };
     let flushes = !is_fleeting || is_read_later || all.stencil().declarations[buffer].is_pinned;
-    Some(Cache { buffer, column: [0; 2], window, fill, flushes })
+    let stores = if flushes { Stores::Flushed } else { Stores::Kept };
+    Some(Cache { buffer, column: [0; 2], window, fill, stores })
 }

@@ -1,6 +1,6 @@
 //! What a launch does, for people.
 
-use super::caches::{Cache, Caches, Fill};
+use super::caches::{Cache, Caches, Fill, Stores};
 use super::extents::Obstacle;
 use super::stages::Stages;
 use super::tiled::{Home, Item, Tiled};
@@ -65,9 +65,13 @@ fn k_cache(printer: &Printer<'_>, cache: &Cache) -> String {
         Fill::Late => "filled where it is not assigned",
         Fill::Never => "never filled",
     };
-    let flush = if cache.flushes { "flushed" } else { "never flushed" };
+    let flush = match cache.stores {
+        Stores::None => "",
+        Stores::Kept => ", never flushed",
+        Stores::Flushed => ", flushed",
+    };
     format!(
-        "    {}{column}: K cache of {}, {fill}, {flush}",
+        "    {}{column}: K cache of {}, {fill}{flush}",
         printer.name(cache.buffer),
         cache.window.len()
     )

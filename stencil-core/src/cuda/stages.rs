@@ -12,7 +12,7 @@ use crate::table::{Access, Footprint, Node, Stage, Work};
 use crate::transform::{self, Rewriter};
 
 /// A temporary in shared memory costs a barrier, and tests of its extent, on top of its traffic.
-const MEMORY_COST: u32 = 24;
+const MEMORY_COST: u32 = 48;
 
 pub type Unit = Node<StageId>;
 

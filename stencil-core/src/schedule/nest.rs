@@ -134,6 +134,9 @@ impl<'a> Nester<'a> {
                 self.sources(unit, &open.owners).into_iter().filter(|source| source.0 != later)
             {
                 let least = edge.distance[axis].map(|distance| own + direction.sign() * distance);
+                // A sweep that lagged behind the next would only keep more levels alive.
+                let is_sweep = matches!(open.units[earlier], Node::Sweep(..));
+                let least = least.max(is_sweep.then_some(own));
                 leads[earlier] = leads[earlier].max(least);
             }
         }

@@ -2,16 +2,20 @@
 //!
 //! This tests every pass, the plans and the tiles, without waiting for rustc.
 
+#[cfg(feature = "cuda")]
+pub(crate) mod gpu;
 pub(crate) mod kernels;
 mod shadow;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use stencil::__private::{Arguments, run_with};
 use stencil::RawField;
 use stencil_core::Compiled;
-use stencil_core::interpret::Array;
+use stencil_core::interpret::{Array, Inputs};
+use stencil_core::oir::Stencil;
 use stencil_core::scalar::{ScalarType, Value};
 use stencil_core::table::Role;
 
@@ -45,9 +49,10 @@ impl Packed {
         self.words.as_mut_ptr().cast::<u8>().wrapping_add(index * self.ty.size())
     }
 
-    fn raw(&mut self, field: &FieldArgument) -> RawField {
+    /// `start` is where the values are.
+    fn raw(&self, field: &FieldArgument, start: *mut u8) -> RawField {
         let axes: Vec<_> = field.axes.iter().map(|axis| axis as usize).collect();
-        let raw = RawField::dense(self.address(0), self.ty.size(), &axes, field.shape, field.halo);
+        let raw = RawField::dense(start, self.ty.size(), &axes, field.shape, field.halo);
         raw.expect("the field is small")
     }
 
@@ -62,6 +67,77 @@ impl Packed {
     }
 }
 
+/// A call's fields and results, as the run time takes them.
+struct Prepared<'a> {
+    call: &'a Call,
+    stencil: &'a Stencil,
+    packed: BTreeMap<&'a str, Packed>,
+    ranges: Option<Vec<Range<isize>>>,
+    results: Vec<Value>,
+}
+
+impl<'a> Prepared<'a> {
+    fn new(case: &'a Case, stencil: &'a Stencil, call: &'a Call, inputs: &Inputs) -> Self {
+        let mut packed = BTreeMap::new();
+        for (id, name, _) in case.parameters().filter(|&(_, _, component)| component == 0) {
+            let ty = stencil.buffers[id].ty.resolve(&inputs.generics);
+            packed.extend(
+                call.fields.get(name).map(|field| (name, Packed::new(&field.components, ty))),
+            );
+        }
+        let ranges = call.named_domain().map(|domain| {
+            stencil
+                .axes
+                .iter()
+                .map(|axis| domain[axis].start as isize..domain[axis].end as isize)
+                .collect()
+        });
+        let returned =
+            stencil.buffers.values().filter(|buffer| matches!(buffer.role, Role::Result(_)));
+        Self { call, stencil, packed, ranges, results: vec![Value::new(false); returned.count()] }
+    }
+
+    /// `start` tells where a field's values are.
+    fn fields(
+        &mut self,
+        mut start: impl FnMut(&str, &mut Packed) -> *mut u8,
+    ) -> Vec<Option<RawField>> {
+        let fields = self.stencil.fields.values().map(|field| {
+            let packed = self.packed.get_mut(&*field.name)?;
+            let start = start(&field.name, packed);
+            Some(packed.raw(&self.call.fields[&field.name], start))
+        });
+        fields.collect()
+    }
+
+    fn arguments<'b>(
+        &'b mut self,
+        fields: &'b [Option<RawField>],
+        inputs: &'b Inputs,
+    ) -> Arguments<'b> {
+        Arguments {
+            domain: self.ranges.as_deref(),
+            fields,
+            scalars: inputs.scalars.values().as_slice(),
+            tables: &[],
+            message: |_, _| None,
+            results: &mut self.results,
+        }
+    }
+
+    fn outcome(mut self, ended: Result<(), stencil::Error>) -> Outcome {
+        let mut arrays = self.call.arrays();
+        for (name, packed) in &mut self.packed {
+            arrays.insert(name.to_string(), packed.unpack(&self.call.fields[*name].components));
+        }
+        match ended {
+            Ok(()) => Outcome::Done { fields: arrays, results: self.results },
+            Err(error) if error.is_fault() => Outcome::Fault(error.to_string()),
+            Err(error) => Outcome::Refused { fields: arrays, message: error.to_string() },
+        }
+    }
+}
+
 /// Makes a call. `Err` describes a kernel that was run against the executor's promise.
 pub(crate) fn run(
     case: &Case,
@@ -69,35 +145,10 @@ pub(crate) fn run(
     call: &Call,
     setting: &Setting,
 ) -> Result<Outcome, String> {
-    let (inputs, stencil) = (case.inputs(call), &compiled.stencil);
-    let mut packed = BTreeMap::new();
-    for (id, name, _) in case.parameters().filter(|&(_, _, component)| component == 0) {
-        let ty = stencil.buffers[id].ty.resolve(&inputs.generics);
-        packed
-            .extend(call.fields.get(name).map(|field| (name, Packed::new(&field.components, ty))));
-    }
-    let fields = stencil
-        .fields
-        .values()
-        .map(|field| Some(packed.get_mut(&*field.name)?.raw(&call.fields[&field.name])));
-    let fields: Vec<_> = fields.collect();
-    let ranges = call.named_domain().map(|domain| {
-        stencil
-            .axes
-            .iter()
-            .map(|axis| domain[axis].start as isize..domain[axis].end as isize)
-            .collect::<Vec<_>>()
-    });
-    let returned = stencil.buffers.values().filter(|buffer| matches!(buffer.role, Role::Result(_)));
-    let mut results = vec![Value::new(false); returned.count()];
-    let arguments = Arguments {
-        domain: ranges.as_deref(),
-        fields: &fields,
-        scalars: inputs.scalars.values().as_slice(),
-        tables: &[],
-        message: |_, _| None,
-        results: &mut results,
-    };
+    let inputs = case.inputs(call);
+    let mut prepared = Prepared::new(case, &compiled.stencil, call, &inputs);
+    let fields = prepared.fields(|_, packed| packed.address(0));
+    let arguments = prepared.arguments(&fields, &inputs);
     let kernels =
         Mutex::new(Exclusive(Kernels::new(compiled, &inputs, call, setting.0.is_reversed)));
     let (table, generics, arguments) = (&compiled.table, &inputs.generics, Exclusive(arguments));
@@ -110,16 +161,7 @@ pub(crate) fn run(
         unsafe { run_with(table, generics, arguments.into_inner(), &setting.0, &run_stage) }
     });
     kernels.into_inner().expect("no kernel has panicked").0.verdict()?;
-
-    let mut arrays = call.arrays();
-    for (name, packed) in &mut packed {
-        arrays.insert(name.to_string(), packed.unpack(&call.fields[*name].components));
-    }
-    Ok(match ended {
-        Ok(()) => Outcome::Done { fields: arrays, results },
-        Err(error) if error.is_fault() => Outcome::Fault(error.to_string()),
-        Err(error) => Outcome::Refused { fields: arrays, message: error.to_string() },
-    })
+    Ok(prepared.outcome(ended))
 }
 
 /// Lends a value to other threads while its owner waits.

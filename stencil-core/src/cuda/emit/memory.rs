@@ -1,7 +1,7 @@
 //! Loads and stores, wherever a buffer is kept.
 
 use super::{Emitter, identifier, plus};
-use crate::cuda::caches::{Cache, Fill};
+use crate::cuda::caches::{Cache, Fill, Stores};
 use crate::cuda::program::Input;
 use crate::cuda::tiled::Home;
 use crate::geometry::Axis;
@@ -121,6 +121,10 @@ impl Emitter<'_> {
         let (number, cache) = caches.columns.iter().enumerate().find(holds)?;
         let slot = direction.sign() * (self.lead + i64::from(k)) - cache.window.start;
         let mark = (cache.fill == Fill::Late).then(|| format!("is_assigned{number}"));
-        Some((format!("{}[{slot}]", self.window(number, cache)), mark, cache.flushes))
+        Some((
+            format!("{}[{slot}]", self.window(number, cache)),
+            mark,
+            cache.stores == Stores::Flushed,
+        ))
     }
 }
