@@ -1,6 +1,6 @@
 //! The space of fields on an NVIDIA GPU.
 
-use stencil_cuda::{Allocation, Card};
+use stencil_cuda::Card;
 
 use crate::boundary::{Faces, Rule};
 use crate::field::device as fields;
@@ -55,7 +55,7 @@ impl Device {
     /// # Errors
     /// If no card can be used, or it has failed.
     pub fn wait() -> Result<(), Error> {
-        Card::queue_in_use().and_then(|queue| queue.wait()).map_err(Error::refusal)
+        device::queue().and_then(|queue| queue.wait()).map_err(Error::refusal)
     }
 
     /// Runs `body`, in which the stencils that this thread calls have these tiles.
@@ -77,7 +77,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
 impl Space for Device {}
 
 impl Backend for Device {
-    type Storage = Allocation;
+    type Storage = device::Memory;
 
     #[inline]
     unsafe fn call(compiled: run::Compiled, arguments: run::Arguments<'_>) -> Result<(), Error> {

@@ -12,6 +12,10 @@ struct GtScript;
 #[doc = include_str!("../docs/debugging.md")]
 struct Debugging;
 
+#[cfg(feature = "cuda")]
+#[doc = include_str!("../docs/cuda.md")]
+struct Gpu;
+
 #[cfg(all(feature = "ndarray", feature = "netcdf", feature = "npy"))]
 #[doc = include_str!("../docs/data.md")]
 struct Data;

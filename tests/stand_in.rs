@@ -73,6 +73,26 @@ fn a_program_uploads_a_table_once_and_waits_once() {
 }
 
 #[test]
+fn calls_that_share_a_kernel_are_one_launch() {
+    #[stencil]
+    fn double(u: &mut Field<f64, I>) {
+        u *= 2.0;
+    }
+    #[stencil::program]
+    fn steps(u: &mut Field<f64, I, Device>, v: &mut Field<f64, I, Device>) -> Result<(), Error> {
+        for _ in 0..10 {
+            smooth(u, v)?;
+            double(v)?;
+            std::mem::swap(u, v);
+        }
+        Ok(())
+    }
+    let (mut u, mut v) = (ones(1000).unwrap(), ones(1000).unwrap());
+    assert_eq!(count(|| steps(&mut u, &mut v)), [10, 0, 0]);
+    assert_eq!(u.gather(&[[500]]).unwrap(), [4_f64.powi(10)]);
+}
+
+#[test]
 fn a_table_that_changes_is_uploaded_again() {
     #[stencil]
     fn add(terms: &[f64], u: &mut Field<f64, I>) {

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use stencil_core::geometry::{self, Axis, Interval};
 use stencil_core::scalar::Ops;
-use stencil_cuda::{Card, Queue};
+use stencil_cuda::Queue;
 
 use super::layout::{Packing, Placement};
 use super::reference::Header;
 use super::{Layout, RawField};
 use crate::axes::widen;
 use crate::boundary::{Faces, Rule};
-use crate::run::device::{Fill, Primitives, Strided};
+use crate::run::device::{Fill, Primitives, Strided, queue};
 use crate::{Axes, Device, Element, Error, Field, FieldRef, IJ, Space};
 
 type Outcome<T> = stencil_cuda::Result<T>;
@@ -23,13 +23,16 @@ fn allocate<T: Element, A: Axes, S: Space>(
 ) -> Result<Field<T, A, Device>, Error> {
     let make = || {
         let Placement { layout, origin, len } = placement(model)?;
-        let (mut queue, size) = (Card::queue_in_use()?, size_of::<T::Scalar>());
+        let (mut queue, size) = (queue()?, size_of::<T::Scalar>());
         let memory = queue.allocate(len * size)?;
         fill(&queue, memory.address(), len * size)?;
         let origin = std::ptr::without_provenance_mut(memory.address() as usize + origin * size);
         // SAFETY: the memory holds the placement, is the field's alone, and `fill` has given it
         // valid scalars.
-        Ok(Field::from_parts(unsafe { Header::from_raw(RawField::new(origin, layout)) }, memory))
+        Ok(Field::from_parts(
+            unsafe { Header::from_raw(RawField::new(origin, layout)) },
+            memory.into(),
+        ))
     };
     make().map_err(|cause: String| Error::refusal(format!("cannot make a device field: {cause}")))
 }
@@ -52,7 +55,7 @@ pub(crate) fn copy_of<T: Element, A: Axes>(
     let (to, from, stored) = (strided(&copy), strided(field), stored(copy.layout()));
     // SAFETY: both fields store these points, and the copy is new.
     let outcome = primitives::<T>().and_then(|primitives| unsafe {
-        primitives.copy(&Card::queue_in_use()?, &stored, to, from, T::COMPONENTS)
+        primitives.copy(&queue()?, &stored, to, from, T::COMPONENTS)
     });
     outcome.map(|()| copy).map_err(Error::refusal)
 }
@@ -87,8 +90,8 @@ pub(crate) fn download<T: Element, A: Axes>(
     let len = last.addr() - from.addr() + size_of::<T::Scalar>();
     // SAFETY: in both fields, all from the first scalar to the last lies in one allocation of
     // valid scalars. The copy is new.
-    let outcome = Card::queue_in_use()
-        .and_then(|queue| unsafe { queue.download(to.cast(), from.addr() as u64, len) });
+    let outcome =
+        queue().and_then(|queue| unsafe { queue.download(to.cast(), from.addr() as u64, len) });
     outcome.map(|()| copy).map_err(Error::refusal)
 }
 
@@ -104,7 +107,7 @@ pub(crate) fn fill_halo<T: Element, A: Axes>(
     };
     let words = |value: T| value.components().iter().map(|scalar| scalar.to_word()).collect();
     let (values, layout): (Option<Vec<_>>, _) = (given.map(words), field.layout());
-    let (primitives, queue) = (primitives::<T>()?, Card::queue_in_use()?);
+    let (primitives, queue) = (primitives::<T>()?, queue()?);
     Axis::ALL.into_iter().try_for_each(|axis| {
         let [low, high] = faces[axis].map(usize::from);
         let fill = Fill {
@@ -127,7 +130,7 @@ pub(crate) fn read_points<T: Element, A: Axes>(
 ) -> Outcome<Vec<T>> {
     let moves = (0..).zip(offsets(field, positions)).map(|(to, from)| [to, from]).collect();
     let (size, count) = (size_of::<T::Scalar>(), positions.len() * T::COMPONENTS);
-    let (primitives, mut queue) = (primitives::<T>()?, Card::queue_in_use()?);
+    let (primitives, mut queue) = (primitives::<T>()?, queue()?);
     let (list, staged) = stage(&mut queue, count, count * size)?;
     let mut scalars = vec![T::Scalar::default(); count];
     // SAFETY: the offsets are those of stored points, and scratch memory has room for their
@@ -152,7 +155,7 @@ pub(crate) unsafe fn update<T: Element, A: Axes>(
 ) -> Outcome<()> {
     let moves = (0..).zip(offsets(field, positions)).map(|(from, to)| [to, from]).collect();
     let scalars: Vec<_> = values.iter().flat_map(T::components).copied().collect();
-    let (primitives, mut queue) = (primitives::<T>()?, Card::queue_in_use()?);
+    let (primitives, mut queue) = (primitives::<T>()?, queue()?);
     let (list, staged) = stage(&mut queue, scalars.len(), size_of_val(&*scalars))?;
     // SAFETY: the caller's promise, and scratch memory has room for the scalars.
     unsafe {
@@ -170,7 +173,7 @@ pub(super) unsafe fn record<T: Element, A: Axes>(
     places: &[[isize; 2]],
 ) -> Outcome<()> {
     let moves = offsets(traces, places).zip(offsets(field, positions)).map(Into::into).collect();
-    let (primitives, mut queue) = (primitives::<T>()?, Card::queue_in_use()?);
+    let (primitives, mut queue) = (primitives::<T>()?, queue()?);
     let (list, _) = stage(&mut queue, positions.len() * T::COMPONENTS, 0)?;
     let origins = [strided(traces).origin, strided(field).origin];
     // SAFETY: the caller's promise.

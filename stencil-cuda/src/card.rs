@@ -195,6 +195,11 @@ impl Card {
 }
 
 impl Module {
+    /// No other module has the same.
+    pub fn number(self) -> usize {
+        ptr::from_ref(self.0).addr()
+    }
+
     /// The kernel of this name.
     pub fn kernel(self, name: &str) -> Result<Kernel> {
         Card::get()?.enter()?;

@@ -4,6 +4,7 @@ mod faults;
 mod fields;
 mod kernels;
 mod operations;
+mod programs;
 #[allow(dead_code, reason = "the benchmark uses the rest")]
 #[path = "../../benches/workloads/mod.rs"]
 mod workloads;

@@ -11,7 +11,6 @@ use super::ledger::Page;
 use super::parameter::Word;
 use super::plan::{Plan, Variant};
 use super::primitives::{Primitives, Strided};
-use super::tiles::Coverage;
 use crate::run::Arguments;
 use crate::run::padding::Way;
 use crate::run::storage::{Home, Padded};
@@ -63,29 +62,29 @@ impl Job<'_> {
     }
 
     fn launch(&self, number: usize, levels: Interval) -> Result<()> {
-        let ((area, parameter), (kernel, tile)) =
-            (&self.plan.launches[number], &self.variant[number]);
-        let coverage = Coverage {
-            shape: &self.plan.program.launches[number].shape,
-            generics: self.plan.key.generics(),
-            area: area.intersect(&Block::ALL.with(Axis::K, levels)),
-        };
+        let (mut coverage, (kernel, tile)) =
+            (self.plan.coverage(number), &self.variant.launches[number]);
+        coverage.area[Axis::K] = coverage.area[Axis::K].intersect(levels);
         if coverage.area.is_empty() {
             return Ok(());
         }
-        let grid = coverage.grid(*tile, self.queue.resident_threads());
-        let words = parameter.0.iter().map(|&word| match word {
+        let grid = coverage.grid(*tile, self.queue.resident_threads(), u64::MAX);
+        let words: Vec<_> = grid.words.into_iter().chain(self.parameter(number)).collect();
+        // SAFETY: the words are the kernel's parameter. It computes each stage only on that stage's
+        // hull, from which the storage holds all that is touched, and fills caches only within that.
+        unsafe { self.queue.launch(kernel, grid.blocks, grid.threads, &words) }
+    }
+
+    /// A launch's parameter, after its `Tiles`.
+    pub(super) fn parameter(&self, launch: usize) -> impl Iterator<Item = u64> {
+        self.plan.launches[launch].1.0.iter().map(|&word| match word {
             Word::Known(word) => word,
             Word::Origin(id) => self.origin(id),
             Word::Scalar(id) => self.arguments.scalars[id.index()].word(),
             Word::TableStart(id) => self.tables[id.index()],
             Word::TableLength(id) => self.arguments.tables[id.index()].length() as u64,
             Word::Fault => self.page.fault(),
-        });
-        let words: Vec<_> = grid.words.into_iter().chain(words).collect();
-        // SAFETY: the words are the kernel's parameter. It computes each stage only on that stage's
-        // hull, from which the storage holds all that is touched, and fills caches only within that.
-        unsafe { self.queue.launch(kernel, grid.blocks, grid.threads, &words) }
+        })
     }
 
     /// Whether a loop is active at any point, and nothing has faulted. It waits for the card.
@@ -127,7 +126,7 @@ impl Job<'_> {
         Strided { origin: self.origin(id), strides, component_stride: 0 }
     }
 
-    fn origin(&self, id: BufferId) -> u64 {
+    pub(super) fn origin(&self, id: BufferId) -> u64 {
         if let Role::Result(number) = self.plan.program.table.schedule.buffers[id].role {
             return self.page.result(number);
         }

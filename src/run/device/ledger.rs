@@ -8,7 +8,7 @@ use std::sync::Arc;
 use stencil_core::geometry::Axis;
 use stencil_core::ids::SiteId;
 use stencil_core::scalar::Value;
-use stencil_cuda::{Allocation, Card, Queue, Result};
+use stencil_cuda::{Allocation, Queue, Result};
 
 use super::plan::Plan;
 use crate::Error;
@@ -64,13 +64,16 @@ impl Ledger {
         self.used + Self::words(plan) <= LEAST_WORDS
     }
 
-    /// A page of zeros. Unless the ledger has room, it has no unread page.
+    /// A page of zeros, if the call needs one. Unless the ledger has room, it has no unread page.
     pub(super) fn open(
         &mut self,
         queue: &mut Queue,
         plan: &Arc<Plan>,
         message: Message,
     ) -> Result<Page> {
+        if !(plan.can_fault || plan.must_wait) {
+            return Ok(Page::default());
+        }
         let words = Self::words(plan);
         let memory = match self.memory.take().filter(|memory| memory.bytes() >= words * WORD) {
             Some(memory) => memory,
@@ -92,7 +95,7 @@ impl Ledger {
         };
         let mut words = vec![0_u64; used];
         // SAFETY: both have the words of the pages.
-        let outcome = Card::queue_in_use().and_then(|queue| unsafe {
+        let outcome = super::queue().and_then(|queue| unsafe {
             queue.download(words.as_mut_ptr().cast(), memory.address(), used * WORD)
         });
         outcome.map_err(super::failure(plan.program))?;

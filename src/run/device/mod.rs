@@ -4,6 +4,7 @@
 //! plan has. Later calls fill in each kernel's parameter and queue it.
 
 mod execute;
+mod joint;
 mod ledger;
 mod parameter;
 mod plan;
@@ -22,6 +23,7 @@ use stencil_core::scalar::ScalarType;
 use stencil_core::table::Role;
 use stencil_cuda::Card;
 
+pub(crate) use joint::{Memory, queue};
 pub(crate) use primitives::{Fill, Primitives, Strided};
 pub use tiles::Tiles;
 pub(crate) use tiles::with_tiles;
@@ -30,7 +32,7 @@ use super::call::MOST_PLANS;
 use super::{Arguments, Compiled, program};
 use crate::Error;
 use execute::{Job, Pause};
-use ledger::{LEDGER, Ledger, Page};
+use ledger::{LEDGER, Ledger};
 use plan::Plan;
 
 /// What all instantiations of a stencil share.
@@ -81,14 +83,14 @@ impl Kernels {
 
     /// # Safety
     /// As for [`call`]. The plan is for the arguments, and the ledger can open a page for it.
-    unsafe fn queue(
+    unsafe fn launch(
         &self,
         plan: &Arc<Plan>,
         arguments: &Arguments<'_>,
         ledger: &mut Ledger,
         pause: &Pause<'_>,
     ) -> stencil_cuda::Result<()> {
-        let mut queue = Card::queue_in_use()?;
+        let mut queue = queue()?;
         let mut copies = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
         copies.resize_with(arguments.tables.len(), Default::default);
         let tables = copies.iter_mut().zip(arguments.tables);
@@ -96,10 +98,7 @@ impl Kernels {
         let tables =
             tables.map(|(copies, table)| copies.address(&mut queue, unsafe { table.as_bytes() }));
         let tables = tables.collect::<Result<Vec<_>, _>>()?;
-        let page = match plan.can_fault || plan.must_wait {
-            true => ledger.open(&mut queue, plan, arguments.message)?,
-            false => Page::default(),
-        };
+        let page = ledger.open(&mut queue, plan, arguments.message)?;
         let scratch = queue.scratch(plan.storage.shared_bytes)?;
         let (variant, is_trial) = plan.variant();
         let job =
@@ -113,36 +112,71 @@ impl Kernels {
     }
 }
 
+/// Puts off the call at a program's `line`, so that the next may share its kernel.
+///
+/// # Safety
+/// As for [`Kernels::launch`]. The program has invited the call, which has no reason to run alone.
+unsafe fn hold(
+    line: u32,
+    plan: &Arc<Plan>,
+    arguments: &Arguments<'_>,
+    ledger: &mut Ledger,
+) -> stencil_cuda::Result<()> {
+    let mut queue = Card::queue_in_use()?;
+    let (page, (variant, _)) = (ledger.open(&mut queue, plan, arguments.message)?, plan.variant());
+    let pause: &Pause<'_> = &|_, _| Ok(());
+    let job = Job { queue: &queue, plan, variant, arguments, tables: &[], scratch: 0, page, pause };
+    let origins = plan.program.launches[0].touched.iter().map(|touched| job.origin(touched.buffer));
+    let call = joint::Call {
+        line,
+        plan: plan.clone(),
+        words: job.parameter(0).collect(),
+        origins: origins.collect(),
+    };
+    drop(queue);
+    // SAFETY: until it settles, the program runs nothing that could touch the fields but through
+    // `queue`, and their memory waits for held calls when it is dropped.
+    unsafe { joint::hold(call) }
+}
+
 /// # Safety
 /// As for [`call`](super::call).
 pub(crate) unsafe fn call(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
     let (kernels, generics) = compiled.on_device();
     let plan = kernels.plan(generics, &arguments)?;
-    let may_defer = program::take_invitation() && !plan.must_wait;
     // SAFETY: the caller's promise, and the plan is for the arguments.
-    unsafe { run(kernels, &plan, arguments, may_defer, &|_, _| Ok(())) }
+    unsafe { run(kernels, &plan, arguments, program::take_invitation(), &|_, _| Ok(())) }
 }
 
+/// `line` is that of the call, if a program has invited it.
+///
 /// # Safety
 /// As for [`call`], and the plan is for the arguments.
 unsafe fn run(
     kernels: &Kernels,
     plan: &Arc<Plan>,
     arguments: Arguments<'_>,
-    may_defer: bool,
+    line: Option<u32>,
     pause: &Pause<'_>,
 ) -> Result<(), Error> {
+    let alone = plan.reason_to_run_alone(&arguments);
     LEDGER.with_borrow_mut(|ledger| {
         // A loop might never end on what a fault has left.
         if !plan.looping.is_empty() || !ledger.has_room(plan) {
             ledger.settle()?;
         }
         // SAFETY: the caller's promise, and the ledger has room or no unread page.
-        let queued = unsafe { kernels.queue(plan, &arguments, ledger, pause) };
-        if queued.is_ok() && may_defer {
-            if plan.can_fault {
-                program::defer_device_faults();
+        let queued = unsafe {
+            match line.filter(|_| alone.is_none()) {
+                Some(line) => hold(line, plan, &arguments, ledger),
+                None => kernels.launch(plan, &arguments, ledger, pause),
             }
+        };
+        if let Some((line, reason)) = line.zip(alone) {
+            program::note(|| format!("line {line} ran by itself, as it {reason}"));
+        }
+        if queued.is_ok() && line.is_some() && !plan.must_wait {
+            program::defer_to_device(plan.can_fault);
             return Ok(());
         }
         let page = ledger.settle()?;
@@ -157,9 +191,10 @@ unsafe fn run(
     })
 }
 
-/// Waits for the calls whose faults this thread's program has not yet looked for.
+/// Launches what this thread's program has put off, and waits if any of its calls can fault.
 pub(super) fn settle() -> Result<(), Error> {
-    LEDGER.with_borrow_mut(Ledger::settle).map(drop)
+    let released = joint::release().map_err(Error::refusal);
+    LEDGER.with_borrow_mut(Ledger::settle).and(released)
 }
 
 /// Names the stencil in an error of the card.

@@ -3,12 +3,12 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use stencil_core::cuda::{Program, Step};
+use stencil_core::cuda::{Program, Shape, Step};
 use stencil_core::geometry::{Axis, Block, Interval, PointSet};
 use stencil_core::ids::{BufferId, Id, IdVec, RepeatId};
 use stencil_core::scalar::{ScalarType, Value};
 use stencil_core::table::Role;
-use stencil_cuda::{Allocation, Card, Kernel, Result};
+use stencil_cuda::{Allocation, Card, Kernel, Module, Result};
 
 use super::parameter::{Parameter, Regions};
 use super::tiles::{Coverage, Tiles};
@@ -26,6 +26,7 @@ const TRIALS: usize = 2;
 
 pub(super) struct Plan {
     pub(super) program: &'static Program,
+    pub(super) text: &'static str,
     pub(super) key: Key,
     pub(super) tiles: Tiles,
     pub(super) first_level: i64,
@@ -40,20 +41,25 @@ pub(super) struct Plan {
     pub(super) results: usize,
     /// Whether the host needs more of the card than a fault.
     pub(super) must_wait: bool,
+    pub(super) is_wide: bool,
     variants: Vec<Variant>,
     /// Those of the trials so far.
     times: Mutex<Vec<Duration>>,
     /// The pieces of ragged regions, which parameters point to.
-    _pieces: Option<Allocation>,
+    pieces: Option<Allocation>,
 }
 
-/// For each launch, its kernel and the tile that it was compiled for.
-pub(super) type Variant = Vec<(Kernel, [i64; 2])>;
+/// The kernels for one choice of tiles.
+pub(super) struct Variant {
+    pub(super) module: Module,
+    /// For each launch, its kernel and the tile that it was compiled for.
+    pub(super) launches: Vec<(Kernel, [i64; 2])>,
+}
 
 impl Plan {
     pub(super) fn new(
         program: &'static Program,
-        text: &str,
+        text: &'static str,
         generics: &[ScalarType],
         arguments: &Arguments<'_>,
         tiles: Tiles,
@@ -66,7 +72,7 @@ impl Plan {
     /// The plan for the points and the storage that `accepted` has.
     pub(super) fn of(
         program: &'static Program,
-        text: &str,
+        text: &'static str,
         generics: &[ScalarType],
         arguments: &Arguments<'_>,
         accepted: &Accepted,
@@ -88,7 +94,7 @@ impl Plan {
 
     fn load(
         program: &'static Program,
-        text: &str,
+        text: &'static str,
         sizes: &Sizes<'_>,
         storage: Storage,
         key: Key,
@@ -112,7 +118,8 @@ impl Plan {
             let settings = Settings { generics, is_wide, is_ragged, tiles: &tiles };
             let module = Card::get()?.module(&settings.to_string(), text)?;
             let launches = program.launches.iter().zip(tiles);
-            launches.map(|(launch, tile)| Ok((module.kernel(&launch.name)?, tile))).collect()
+            let launches = launches.map(|(launch, tile)| Ok((module.kernel(&launch.name)?, tile)));
+            Ok(Variant { module, launches: launches.collect::<Result<_>>()? })
         });
         let launches = program.launches.iter().zip(&coverages).map(|(launch, coverage)| {
             (coverage.area, Parameter::new(&launch.inputs, sizes, &storage, &regions))
@@ -122,6 +129,8 @@ impl Plan {
         let results = buffers.filter(|buffer| matches!(buffer.role, Role::Result(_))).count();
         Ok(Self {
             program,
+            text,
+            is_wide,
             levels: area[Axis::K],
             results,
             must_wait: results > 0 || program.steps.iter().any(Step::waits),
@@ -134,8 +143,33 @@ impl Plan {
             launches: launches.collect(),
             storage,
             times: Mutex::default(),
-            _pieces: regions.memory,
+            pieces: regions.memory,
         })
+    }
+
+    pub(super) fn is_ragged(&self) -> bool {
+        self.pieces.is_some()
+    }
+
+    pub(super) fn coverage(&self, launch: usize) -> Coverage<'_> {
+        let (shape, area) = (&self.program.launches[launch].shape, self.launches[launch].0);
+        Coverage { shape, generics: self.key.generics(), area }
+    }
+
+    /// Why a call cannot share a kernel with others.
+    pub(super) fn reason_to_run_alone(&self, arguments: &Arguments<'_>) -> Option<&'static str> {
+        let is_one_launch = matches!(self.program.steps[..], [Step::Launch(_)])
+            && matches!(self.program.launches[0].shape, Shape::Tiles { .. });
+        [
+            (self.results > 0, "returns a value"),
+            (!is_one_launch, "is not one launch"),
+            (self.storage.shared_bytes > 0, "needs a whole temporary"),
+            (!self.looping.is_empty(), "has a run-time loop"),
+            (!arguments.tables.is_empty(), "has tables"),
+            (self.variants.len() > 1, "has tuned tiles"),
+        ]
+        .into_iter()
+        .find_map(|(holds, reason)| holds.then_some(reason))
     }
 
     pub(super) fn ty(&self, id: BufferId) -> ScalarType {

@@ -61,7 +61,7 @@ impl DeviceShare {
         };
         // SAFETY: the caller's promise.
         let outcome =
-            unsafe { super::run(compiled.on_device().0, &self.plan, arguments, false, &pause) };
+            unsafe { super::run(compiled.on_device().0, &self.plan, arguments, None, &pause) };
         stopped.into_inner().map_or(outcome, Err)
     }
 }

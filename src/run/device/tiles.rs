@@ -165,7 +165,7 @@ impl Coverage<'_> {
         Some(self.folded(tile)).filter(|&tile| self.shared_bytes(tile) <= SHARED_BYTES)
     }
 
-    fn shared_bytes(&self, tile: [i64; 2]) -> i64 {
+    pub(super) fn shared_bytes(&self, tile: [i64; 2]) -> i64 {
         let Shape::Tiles { planes, .. } = self.shape else { return 0 };
         planes.iter().map(|plane| plane.bytes(tile, plane.ty.resolve(self.generics).size())).sum()
     }
@@ -175,8 +175,8 @@ impl Coverage<'_> {
         [0, 1].map(|axis| self.area.0[axis].len().cast_unsigned().div_ceil(tile[axis] as u64))
     }
 
-    /// `resident` threads fill the card.
-    pub(super) fn grid(&self, tile: [i64; 2], resident: u64) -> Grid {
+    /// `resident` threads fill the card. A block has more than `most_levels` only to save overlap.
+    pub(super) fn grid(&self, tile: [i64; 2], resident: u64, most_levels: u64) -> Grid {
         let [is, js, ks] = box_words(&self.area);
         let (axes, overlap) = match *self.shape {
             Shape::Tiles { axes, overlap, .. } => (axes, overlap.cast_unsigned()),
@@ -194,7 +194,8 @@ impl Coverage<'_> {
         // Each layer of blocks repeats the overlap, which is cheap only while the card is not full.
         let least = if columns < resident { overlap } else { 8 * overlap };
         let most_layers = if axes.has(Axis::K) { all / least.max(1) } else { 1 };
-        let levels = all.div_ceil((WAVES * resident).div_ceil(columns).min(most_layers).max(1));
+        let layers = (WAVES * resident).div_ceil(columns).max(all.div_ceil(most_levels));
+        let levels = all.div_ceil(layers.min(most_layers).max(1));
         Grid {
             blocks: along_i * along_j * all.div_ceil(levels.max(1)),
             threads: area(tile) as u32,

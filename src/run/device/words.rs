@@ -18,14 +18,22 @@ pub(super) struct Settings<'a> {
 
 impl fmt::Display for Settings<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (number, ty) in self.generics.iter().enumerate() {
-            writeln!(f, "using T{number} = {};", ty.name())?;
-        }
+        Types(self.generics).fmt(f)?;
         writeln!(f, "using Index = {};", if self.is_wide { "i64" } else { "i32" })?;
         writeln!(f, "constexpr bool RAGGED = {};", self.is_ragged)?;
         self.tiles.iter().enumerate().try_for_each(|(number, [i, j])| {
             writeln!(f, "constexpr int TILE_I{number} = {i}, TILE_J{number} = {j};")
         })
+    }
+}
+
+/// The names of a stencil's generic types.
+pub(super) struct Types<'a>(pub(super) &'a [ScalarType]);
+
+impl fmt::Display for Types<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut types = self.0.iter().enumerate();
+        types.try_for_each(|(number, ty)| writeln!(f, "using T{number} = {};", ty.name()))
     }
 }
 

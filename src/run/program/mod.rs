@@ -15,7 +15,10 @@ mod wavefront;
 pub use queue::Program;
 pub(super) use queue::defer_call;
 pub(crate) use queue::{defer, has_deferred_work, keep_alive, may_defer};
-#[cfg(feature = "cuda")]
-pub(super) use queue::{defer_device_faults, take_invitation};
 pub use report::explain;
 pub(crate) use unit::{PointWork, Touch};
+#[cfg(feature = "cuda")]
+pub(super) use {
+    queue::{defer_to_device, take_invitation},
+    report::note,
+};

@@ -81,16 +81,16 @@ pub(crate) fn may_defer<'a>(
     }
 }
 
-/// Whether the program has invited this call.
+/// The line of this call, if the program has invited it.
 #[cfg(feature = "cuda")]
-pub(in crate::run) fn take_invitation() -> bool {
-    INVITED.take().is_some()
+pub(in crate::run) fn take_invitation() -> Option<u32> {
+    INVITED.take()
 }
 
-/// Has the program look for the faults of the GPU's calls when it runs the queue.
+/// Has the program settle the GPU's calls when it runs the queue.
 #[cfg(feature = "cuda")]
-pub(in crate::run) fn defer_device_faults() {
-    QUEUE.with_borrow_mut(|queue| queue.can_fault = true);
+pub(in crate::run) fn defer_to_device(can_fault: bool) {
+    QUEUE.with_borrow_mut(|queue| queue.can_fault |= can_fault);
     HAS_WORK.set(true);
 }
 

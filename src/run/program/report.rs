@@ -58,7 +58,7 @@ pub fn explain<R>(run: impl FnOnce() -> R) -> (R, String) {
     (result, lines.collect())
 }
 
-pub(super) fn note(text: impl FnOnce() -> String) {
+pub(in crate::run) fn note(text: impl FnOnce() -> String) {
     LISTENER.with_borrow_mut(|listener| {
         let Some(Listener { notes }) = listener else { return };
         let text = text();

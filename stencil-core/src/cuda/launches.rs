@@ -50,7 +50,9 @@ pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Ke
     };
     let steps = cutter.steps(&tree, &Around::default());
 
-    let Cutter { all, launches, private, text, explanation } = cutter;
+    let Cutter { all, launches, private, mut text, explanation } = cutter;
+    let entries = text.len();
+    text.extend(launches.iter().enumerate().map(|(number, launch)| emit::entry(number, launch)));
     let placements = all.stencil().buffers.iter().map(|(id, buffer)| {
         let is_unused =
             all.readers[id].is_empty() && all.writers[id].is_empty() && buffer.role.is_temporary();
@@ -61,7 +63,7 @@ pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Ke
     let Stencil { buffers, sites, .. } = all.rewriter.stencil;
     let schedule = Schedule { buffers, placements, stages: all.stages, phases: Vec::new() };
     let table = Table { footprint: footprint.clone(), schedule, sites };
-    Kernels { program: Program { table, is_loose, launches, steps }, text, explanation }
+    Kernels { program: Program { table, is_loose, launches, steps, entries }, text, explanation }
 }
 
 /// The loops that the host runs around a launch.

@@ -24,4 +24,6 @@ mod tiled;
 
 #[cfg(feature = "compiler")]
 pub use launches::{Kernels, compile};
-pub use program::{Input, LANES, LINE_THREADS, Launch, Plane, Program, SHARED_BYTES, Shape, Step};
+pub use program::{
+    Input, LANES, LINE_THREADS, Launch, Plane, Program, SHARED_BYTES, Shape, Step, Touched,
+};

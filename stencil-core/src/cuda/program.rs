@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Axes, Axis};
+use crate::geometry::{Axes, Axis, Block};
 use crate::ids::{BufferId, FieldId, IdVec, RepeatId, ScalarId, StageId, TableId};
 use crate::table::{Direction, Repeat, Table, Ty};
 
@@ -21,6 +21,8 @@ pub struct Program {
     pub is_loose: IdVec<StageId, bool>,
     pub launches: Vec<Launch>,
     pub steps: Vec<Step>,
+    /// The text has the function `runN` for launch N, and from this byte on the kernels that call them.
+    pub entries: usize,
 }
 
 impl Program {
@@ -58,11 +60,20 @@ impl Step {
 pub struct Launch {
     pub name: String,
     pub shape: Shape,
-    pub stages: Vec<StageId>,
     /// The blocks cover the points of these stages.
     pub sinks: Vec<StageId>,
     /// The members of the kernel's parameter, after its `Tiles`.
     pub inputs: Vec<Input>,
+    /// The global memory of a launch on tiles.
+    pub touched: Vec<Touched>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Touched {
+    pub buffer: BufferId,
+    /// From a block's own points.
+    pub offsets: Block,
+    pub writes: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

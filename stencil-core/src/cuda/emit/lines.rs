@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::memory::lower;
 use super::point::{literal, value};
-use crate::cuda::program::{Input, LINE_THREADS, Launch, Shape};
+use crate::cuda::program::{Input, Launch, Shape};
 use crate::cuda::stages::Stages;
 use crate::geometry::Axis;
 use crate::ids::StageId;
@@ -51,6 +51,6 @@ pub fn lines(all: &Stages, number: usize, id: StageId, axis: Axis) -> (Launch, S
     }
     out.line(format!("if (is_line && lane == 0) *{address} = total;"));
 
-    let (name, inputs, text) = out.finish(number, &LINE_THREADS.to_string());
-    (Launch { name, shape: Shape::Lines(axis), stages: vec![id], sinks: vec![id], inputs }, text)
+    let (name, inputs, text) = out.finish(number);
+    (Launch { name, shape: Shape::Lines(axis), sinks: vec![id], inputs, touched: Vec::new() }, text)
 }

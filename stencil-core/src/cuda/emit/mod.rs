@@ -14,7 +14,7 @@ pub use lines::lines;
 pub use tiles::tiles;
 
 use super::caches::Caches;
-use super::program::Input;
+use super::program::{Input, LINE_THREADS, Launch, Shape};
 use super::stages::Stages;
 use super::tiled::Tiled;
 use crate::geometry::Axes;
@@ -121,19 +121,31 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The kernel's name, its inputs, and the text of its parameter and itself.
-    fn finish(self, number: usize, threads: &str) -> (String, Vec<Input>, String) {
+    /// The kernel's name, its inputs, and the text of its parameter and its function.
+    fn finish(self, number: usize) -> (String, Vec<Input>, String) {
         let name = identifier("k", number as u32, &self.all.stencil().name);
         let members = self.inputs.iter().map(|&input| self.member(input));
         let members: String = members.map(|(ty, name)| format!("    {ty} {name};\n")).collect();
         let text = format!(
             "struct Launch{number} {{\n    Tiles tiles;\n{members}}};\n\n\
-             extern \"C\" __global__ void __launch_bounds__({threads})\n\
-             {name}(const __grid_constant__ Launch{number} p) {{\n{}}}\n\n",
+             static INLINE void run{number}(const Launch{number}& p) {{\n{}}}\n\n",
             self.text
         );
         (name, self.inputs.into_iter().collect(), text)
     }
+}
+
+/// The kernel that calls a launch's function.
+pub fn entry(number: usize, launch: &Launch) -> String {
+    let threads = match launch.shape {
+        Shape::Tiles { .. } => format!("TILE_I{number} * TILE_J{number}"),
+        Shape::Lines(_) => LINE_THREADS.to_string(),
+    };
+    format!(
+        "extern \"C\" __global__ void __launch_bounds__({threads})\n\
+         {}(const __grid_constant__ Launch{number} p) {{ run{number}(p); }}\n",
+        launch.name
+    )
 }
 
 fn identifier(prefix: &str, number: u32, name: &str) -> String {

@@ -2,7 +2,7 @@
 
 use super::{Emitter, plus};
 use crate::cuda::caches::{Cache, Caches, Fill};
-use crate::cuda::program::{Input, Launch, Shape};
+use crate::cuda::program::{Input, Launch, Shape, Touched};
 use crate::cuda::stages::Stages;
 use crate::cuda::tiled::{Home, Item, March, Tiled};
 use crate::geometry::{Axes, Axis, Block, Interval};
@@ -39,10 +39,15 @@ pub fn tiles(all: &Stages, number: usize, tiled: &Tiled) -> (Launch, String) {
         .filter(|levels| levels.is_bounded());
     let overlap = reaches.map(|levels| levels.len() - 1).max().unwrap_or(0);
     let shape = Shape::Tiles { axes: extents.axes, planes: tiled.planes().collect(), overlap };
-    let (name, inputs, text) = out.finish(number, &format!("TILE_I{number} * TILE_J{number}"));
-    let (stages, sinks) =
-        (extents.stages.keys().copied().collect(), extents.sinks.iter().copied().collect());
-    (Launch { name, shape, stages, sinks, inputs }, text)
+    let (name, inputs, text) = out.finish(number);
+    let global = extents.touched.iter().filter(|(id, _)| !tiled.homes.contains_key(id));
+    let touched = global.map(|(&buffer, &offsets)| Touched {
+        buffer,
+        offsets,
+        writes: extents.written.contains(&buffer),
+    });
+    let sinks = extents.sinks.iter().copied().collect();
+    (Launch { name, shape, sinks, inputs, touched: touched.collect() }, text)
 }
 
 impl Emitter<'_> {
