@@ -80,9 +80,10 @@ fn a_shifted_view_of_an_output_is_a_neighbour() {
     #[stencil::program]
     fn shifted<S: Space>(fields: &mut Fields<S>) -> Result<(), Error> {
         let [u, v, w] = fields;
+        let view = v.slice([1..46, 1..20, 0..21], [0; 3]);
+        add(&view, w)?;
         add(u, v)?;
-        add(&v.slice([1..46, 1..20, 0..21], [0; 3]), w)?;
         Ok(())
     }
-    assert_program!(shifted, ["were completed, as"]);
+    assert_program!(shifted, ["`out` of `add` is assigned, and used at neighbours"]);
 }

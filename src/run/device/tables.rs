@@ -24,10 +24,10 @@ impl Copies {
             Some((_, memory)) => memory,
             None => queue.allocate(len)?,
         };
-        let address = memory.address();
+        let (address, kept) = (memory.address(), table.to_vec());
         // SAFETY: the memory has room, and earlier work is done with it before the copy is made.
-        unsafe { queue.upload(address, table.as_ptr(), table.len()) }?;
-        self.0.insert(0, (table.to_vec(), memory));
+        unsafe { queue.upload(address, kept.as_ptr(), kept.len()) }?;
+        self.0.insert(0, (kept, memory));
         Ok(address)
     }
 }

@@ -129,10 +129,13 @@ impl Stages {
         let is_unchanged = |load: &Place| {
             self.writers[load.buffer].range(writer..=fold.max(writer)).next().is_none()
         };
+        let all_loads = kernel.loads(self.stencil());
         let is_legal = self.rewriter.is_free(place.buffer)
             && stored == place
             && stage.work == Work::Kernel
             && stage.checked.is_empty()
+            // Other reads are there to keep the checks of earlier stages.
+            && stage.reads.iter().all(|read| all_loads.iter().any(|load| load.access() == *read))
             && writer < fold
             && are_siblings(&self.tree, [writer, fold])
             && loads.iter().all(is_unchanged);
