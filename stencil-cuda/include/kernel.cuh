@@ -152,12 +152,11 @@ struct Fault {
     INLINE bool ends_loop(u32 round) const { return round % 64 == 63 && has_happened(); }
 };
 
-// A reduction along I keeps this many partial results, as on the CPU.
-constexpr int LANES = 16;
+constexpr int HALF_WARP = 16;
 
 // What a lane of this thread's half of the warp holds. All threads of the warp call it together.
 template <class T> INLINE T from_lane(T value, int lane) {
-    if constexpr (sizeof(T) < 4) return T(__shfl_sync(~0u, int(value), lane, LANES));
-    else return __shfl_sync(~0u, value, lane, LANES);
+    if constexpr (sizeof(T) < 4) return T(__shfl_sync(~0u, int(value), lane, HALF_WARP));
+    else return __shfl_sync(~0u, value, lane, HALF_WARP);
 }
 

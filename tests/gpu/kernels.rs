@@ -134,6 +134,20 @@ fn reductions_keep_the_order_of_the_cpu() {
 }
 
 #[test]
+fn a_block_shares_a_long_line() {
+    #[stencil]
+    fn totals(u: &Field<f64>) -> (f64, f64, i32) {
+        // Whole numbers have one sum in any order.
+        (reduce::sum((1e9 * u).floor()), reduce::min(u), reduce::sum((u > 0.5) as i32))
+    }
+    fn call<S: Space>(shape: [usize; 3]) -> Result<(f64, f64, i32), Error> {
+        totals(&*noisy::<S>(1, shape, [0; 3])?)
+    }
+    assert_alike!(call([2500, 3, 2]));
+    assert_alike!(call([2, 1030, 3]));
+}
+
+#[test]
 fn each_thread_iterates_its_own_column() {
     #[stencil]
     fn solve(u: &Field<f64>, out: &mut Field<f64>) {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::env;
 use std::sync::LazyLock;
 
-use stencil_core::cuda::{LANES, LINE_THREADS, SHARED_BYTES, Shape};
+use stencil_core::cuda::{HALF_WARP, LINE_THREADS, SHARED_BYTES, Shape};
 use stencil_core::geometry::{Axes, Axis, Block};
 use stencil_core::scalar::ScalarType;
 use stencil_cuda::Result;
@@ -19,6 +19,8 @@ const USUAL: [i64; 2] = [32, 8];
 /// For domains that would leave most threads of those idle.
 const NARROW: [[i64; 2]; 5] = [[256, 1], [64, 1], [4, 64], [1, 256], [1, 64]];
 const TUNED: [[i64; 2]; 7] = [[32, 4], USUAL, WITH_PLANES, [64, 4], [64, 8], [128, 2], [256, 1]];
+/// Shorter lines of a reduction are not worth a block each.
+const LONG_LINE: i64 = 1024;
 /// With blocks that fill the card this many times, little of it idles at the end.
 const WAVES: u64 = 8;
 
@@ -152,13 +154,31 @@ impl Coverage<'_> {
 
     /// The same number of columns, along the axes that the launch has.
     fn folded(&self, [i, j]: [i64; 2]) -> [i64; 2] {
-        let &Shape::Tiles { axes, .. } = self.shape else { return [1, 1] };
+        let axes = match *self.shape {
+            Shape::Tiles { axes, .. } => axes,
+            Shape::Lines(axis) => return [self.lanes(axis).into(), 1],
+        };
         match [Axis::I, Axis::J].map(|axis| axes.has(axis)) {
             [true, true] => [i, j],
             [true, false] => [i * j, 1],
             [false, true] => [1, i * j],
             [false, false] => [1, 1],
         }
+    }
+
+    /// The threads of each line of a reduction. They decide the order of a sum, so they depend only
+    /// on the domain. Less than a block has the order of the CPU.
+    fn lanes(&self, axis: Axis) -> u32 {
+        let (length, lines) = (self.area[axis].len(), self.lines(axis));
+        match axis {
+            _ if length >= LONG_LINE && length / 4 > lines => LINE_THREADS,
+            Axis::I => HALF_WARP,
+            Axis::J | Axis::K => 1,
+        }
+    }
+
+    fn lines(&self, axis: Axis) -> i64 {
+        self.area.project(Axes::IJK - axis.into()).len()
     }
 
     fn fitted(&self, tile: [i64; 2]) -> Option<[i64; 2]> {
@@ -181,11 +201,9 @@ impl Coverage<'_> {
         let (axes, overlap) = match *self.shape {
             Shape::Tiles { axes, overlap, .. } => (axes, overlap.cast_unsigned()),
             Shape::Lines(axis) => {
-                let lines = self.area.project(Axes::IJK - axis.into()).len().cast_unsigned();
                 let mut words = [is, js, ks, 0, 0];
                 words[axis as usize] = pair(self.area[axis].start, self.area[axis].start + 1);
-                let lanes = if axis == Axis::I { LANES } else { 1 };
-                let blocks = (lines * u64::from(lanes)).div_ceil(LINE_THREADS.into());
+                let blocks = (self.lines(axis) as u64 * area(tile)).div_ceil(LINE_THREADS.into());
                 return Grid { blocks, threads: LINE_THREADS, words };
             }
         };

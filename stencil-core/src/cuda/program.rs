@@ -8,10 +8,10 @@ use crate::table::{Direction, Repeat, Table, Ty};
 
 /// The shared memory that a block may declare.
 pub const SHARED_BYTES: i64 = 48 << 10;
-/// The threads that share a line along I, as the CPU has that many partial results.
-pub const LANES: u32 = 16;
+/// As many threads as the CPU has partial results along I.
+pub const HALF_WARP: u32 = 16;
 /// The threads in a block of a reduction.
-pub const LINE_THREADS: u32 = 256;
+pub const LINE_THREADS: u32 = 512;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
@@ -86,7 +86,7 @@ pub enum Shape {
         /// The levels that a block reads or computes beyond its own.
         overlap: i64,
     },
-    /// A reduction: 16 threads for each line along I, or one for each line along J.
+    /// A reduction. `TILE_In` is the threads of each line: one, half a warp, or a block.
     Lines(Axis),
 }
 

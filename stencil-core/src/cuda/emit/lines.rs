@@ -1,9 +1,12 @@
-//! The kernel of a reduction along I or J. It keeps the CPU's order, and so gives the CPU's bits.
+//! The kernel of a reduction along I or J.
+//!
+//! Each line has `LANES` threads, which take its points in turn. Their results are combined in
+//! ascending order: within each half of a warp, and then within the block.
 
 use super::Emitter;
 use super::memory::lower;
 use super::point::{literal, value};
-use crate::cuda::program::{Input, Launch, Shape};
+use crate::cuda::program::{HALF_WARP, Input, LINE_THREADS, Launch, Shape};
 use crate::cuda::stages::Stages;
 use crate::geometry::Axis;
 use crate::ids::StageId;
@@ -18,38 +21,47 @@ pub fn lines(all: &Stages, number: usize, id: StageId, axis: Axis) -> (Launch, S
     let (ty, along) = (all.stencil().buffers[target.buffer].ty, lower(axis));
     let (region, address) = (out.input(Input::Stage(id)), out.address(&target));
     let identity = literal(Literal::Identity(op), ty);
-    let is_continued = stage.reads.contains(&target.access());
-    let start = if is_continued {
-        format!("is_line ? load({address}) : {ty}({identity})")
-    } else {
-        identity.clone()
-    };
-    let lanes = if axis == Axis::I { "LANES" } else { "1" };
+    let combine = |a: &str, b: &str| format!("{op:?}({a}, {b})");
 
     out.show(id);
-    out.line(format!("const Point first = point_of(p.tiles.area, thread_number() / {lanes});"));
-    out.line(format!(
-        "const int i = first.i, j = first.j, k = first.k, lane = threadIdx.x % {lanes};"
-    ));
+    out.line(format!("constexpr int LANES = TILE_I{number};"));
+    out.line("const Point first = point_of(p.tiles.area, thread_number() / LANES);");
+    out.line("const int i = first.i, j = first.j, k = first.k, lane = threadIdx.x % LANES;");
     out.line(format!("const bool is_line = p.tiles.area.k.has(k) && {region}.has(i, j, k);"));
-    out.line(format!("{ty} total = {start};"));
-    let sum = if axis == Axis::I { "partial" } else { "total" };
-    if axis == Axis::I {
-        out.line(format!("{ty} partial = {identity};"));
-    }
+    out.line(format!("{ty} total = {identity};"));
     out.block("if (is_line)", |out| {
+        out.line(format!("const int end = {region}.hull.box.{along}.end;"));
         out.line("#pragma unroll 8");
-        out.block(format!("for (int {along} = first.{along} + lane; {along} < {region}.hull.box.{along}.end; {along} += {lanes})"), |out| {
-            out.values(&[term]);
-            out.line(format!("{sum} = {op:?}({sum}, {});", value(term)));
-        });
+        out.block(
+            format!("for (int {along} = first.{along} + lane; {along} < end; {along} += LANES)"),
+            |out| {
+                out.values(&[term]);
+                out.line(format!("total = {};", combine("total", &value(term))));
+            },
+        );
     });
-    if axis == Axis::I {
+    out.block("if constexpr (LANES > 1)", |out| {
+        out.line(format!("const {ty} own = total;"));
+        out.line(format!("total = {identity};"));
         out.line(format!(
-            "for (int n = 0; n < LANES; ++n) total = {op:?}(total, from_lane(partial, n));"
+            "for (int n = 0; n < HALF_WARP; ++n) total = {};",
+            combine("total", "from_lane(own, n)")
         ));
-    }
-    out.line(format!("if (is_line && lane == 0) *{address} = total;"));
+    });
+    out.block("if constexpr (LANES > HALF_WARP)", |out| {
+        out.line(format!("__shared__ {ty} halves[{}];", LINE_THREADS / HALF_WARP));
+        out.line("if (lane % HALF_WARP == 0) halves[lane / HALF_WARP] = total;");
+        out.line("__syncthreads();");
+        out.line(format!(
+            "for (int n = 1; n < LANES / HALF_WARP; ++n) total = {};",
+            combine("total", "halves[n]")
+        ));
+    });
+    let result = match stage.reads.contains(&target.access()) {
+        true => combine(&format!("load({address})"), "total"),
+        false => "total".into(),
+    };
+    out.line(format!("if (is_line && lane == 0) *{address} = {result};"));
 
     let (name, inputs, text) = out.finish(number);
     (Launch { name, shape: Shape::Lines(axis), sinks: vec![id], inputs, touched: Vec::new() }, text)
