@@ -76,13 +76,12 @@ fn other_work_keeps_its_place_among_the_calls() {
 }
 
 #[test]
-fn a_shifted_view_of_an_output_is_a_neighbour() {
+fn the_same_level_of_a_shifted_domain_is_a_neighbour() {
     #[stencil::program]
     fn shifted<S: Space>(fields: &mut Fields<S>) -> Result<(), Error> {
         let [u, v, w] = fields;
-        let view = v.slice([1..46, 1..20, 0..21], [0; 3]);
-        add(&view, w)?;
-        add(u, v)?;
+        add::on([0..45, 0..19, 1..21]).run(v, w)?;
+        add::on([0..45, 0..19, 0..20]).run(u, v)?;
         Ok(())
     }
     assert_program!(shifted, ["`out` of `add` is assigned, and used at neighbours"]);
