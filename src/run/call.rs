@@ -80,6 +80,7 @@ impl Compiled {
 
     pub(super) fn plan(&self, arguments: &Arguments<'_>) -> Result<Arc<Plan>, Error> {
         let threads = rayon::current_num_threads();
+
         let lock = || self.shared.plans.lock().unwrap_or_else(PoisonError::into_inner);
         {
             let mut plans = lock();

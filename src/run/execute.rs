@@ -4,6 +4,7 @@ use stencil_core::ids::{Id, StageId};
 use stencil_core::scalar::{ScalarType, Value};
 use stencil_core::table::{Role, Table};
 
+use super::ahead::Onward;
 use super::call::Arguments;
 use super::kernel::{Buffer, Call, Fault, Frame};
 use super::padding::{Way, copy_padded};
@@ -25,8 +26,7 @@ pub(super) struct Job<'a> {
     pub(super) frame: Frame<'a>,
     pub(super) message: fn(usize, &[Value]) -> Option<String>,
     pub(super) run_stage: &'a RunStage<'a>,
-    /// Whether stages prefetch and stream where the plan has them do so.
-    pub(super) is_far: bool,
+    pub(super) onward: Onward,
 }
 
 /// Runs a table with other kernels than generated ones, and other sizes than the machine's.
@@ -71,7 +71,7 @@ pub(super) unsafe fn execute_pausing(
 ) -> Result<(), Error> {
     let Arguments { fields, scalars, tables, message, results, .. } = arguments;
     let frame = Frame { tables, lengths: plan.lengths, ends: &plan.ends };
-    let job = Job { table, plan, scalars, frame, message, run_stage, is_far: true };
+    let job = Job { table, plan, scalars, frame, message, run_stage, onward: Onward::AsPlanned };
     let storage = &plan.storage;
 
     // The caller's scratch follows the shared memory.

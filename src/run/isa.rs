@@ -7,7 +7,6 @@ use stencil_core::scalar::Value;
 
 use super::kernel::{Buffer, Call, Fault, Frame, Row};
 use super::plan::Piece;
-use super::stream::chunk_end;
 use crate::Error;
 
 const VARIABLE: &str = "STENCIL_ISA";
@@ -59,8 +58,8 @@ pub struct Kernel([Entry; NAMES.len()]);
 impl Kernel {
     pub const fn of<R: Row>() -> Self {
         cfg_select! {
-            target_arch = "x86_64" => Self([baseline::<R>, avx2::<R>, avx512::<R>]),
-            _ => Self([baseline::<R>; NAMES.len()]),
+            target_arch = "x86_64" => Self([R::baseline, R::avx2, R::avx512]),
+            _ => Self([R::baseline; NAMES.len()]),
         }
     }
 
@@ -82,51 +81,65 @@ impl Kernel {
 }
 
 macro_rules! entries {
-    ($($(#[$attribute:meta])* $name:ident;)*) => {$(
-        $(#[$attribute])*
-        unsafe fn $name<R: Row>(buffers: &[Buffer], scalars: &[Value], frame: &Frame<'_>, piece: &Piece) -> Option<Fault> {
-            let call = Call { buffers, scalars, frame, enabled: piece.enabled };
-            // SAFETY: the promise of `Kernel::run`.
-            unsafe { rows::<R>(call, piece.block, piece.is_far) }
-        }
-    )*};
+    ($($(#[$attribute:meta])* $name:ident: $vector:literal;)*) => {
+        /// As methods, these are compiled with their stage's module, and so in parallel with others.
+        trait Entries: Row + Sized {$(
+            $(#[$attribute])*
+            unsafe fn $name(buffers: &[Buffer], scalars: &[Value], frame: &Frame<'_>, piece: &Piece) -> Option<Fault> {
+                let call = Call { buffers, scalars, frame, enabled: piece.enabled };
+                // SAFETY: the promise of `Kernel::run`.
+                unsafe { rows::<Self, $vector>(call, piece) }
+            }
+        )*}
+    };
 }
 
 entries! {
-    baseline;
+    baseline: 16;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
-    avx2;
+    avx2: 32;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,avx512f,avx512vl,avx512dq,avx512bw")]
-    avx512;
+    avx512: 64;
 }
+
+impl<R: Row> Entries for R {}
 
 /// # Safety
 /// As for [`Kernel::run`].
 #[inline(always)]
-unsafe fn rows<R: Row>(call: Call<'_>, Block(mut block): Block, is_far: bool) -> Option<Fault> {
-    let row = block[R::AXIS];
-    block[R::AXIS] = Interval::point(row.start);
-    let [_, js, ks] = block;
-    let mut levels = 0;
-    while levels < ks.end - ks.start {
-        let k = if R::IS_BACKWARD { ks.end - 1 - levels } else { ks.start + levels };
+unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
+    let (Block(mut block), ahead) = (piece.block, piece.ahead);
+    let len = block[R::AXIS].len() as usize;
+    block[R::AXIS] = Interval::point(block[R::AXIS].start);
+    let [is, js, ks] = block;
+    let (sign, mut k) = if R::IS_BACKWARD { (-1, ks.end - 1) } else { (1, ks.start) };
+    while ks.has(k) {
         let mut j = js.start;
         while j < js.end {
-            let mut at = [block[0].start, j, k];
-            while at[R::AXIS] < row.end {
-                let end = if is_far { chunk_end(at[R::AXIS], row.end) } else { row.end };
-                // SAFETY: the caller's promise; a chunk fits a lane.
-                let fault = unsafe { R::run(call, at, (end - at[R::AXIS]) as usize, is_far) };
-                if fault.is_some() {
-                    return fault;
-                }
-                at[R::AXIS] = end;
+            let soon = ahead.at_row(j, sign);
+            // SAFETY: the caller's promise.
+            let fault =
+                unsafe { R::run::<VECTOR>(call, [is.start, opaque(j), opaque(k)], len, soon) };
+            if fault.is_some() {
+                return fault;
             }
             j += 1;
         }
-        levels += 1;
+        k += sign;
     }
     None
+}
+
+/// Hides a value from LLVM, which would otherwise keep a pointer for each access in every loop
+/// around a row, and spend more on updating them than on a short row.
+#[inline(always)]
+fn opaque(mut value: i64) -> i64 {
+    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
+    // SAFETY: it has no instructions.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    value
 }

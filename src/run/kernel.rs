@@ -8,11 +8,11 @@ use stencil_core::geometry::Interval;
 pub use stencil_core::scalar::Ops;
 use stencil_core::scalar::Value;
 
+pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::isa::{Interpreted, Kernel};
 pub use super::plan::Piece;
-pub use super::stream::{Lane, Output};
 
 /// One stage of a stencil.
 pub trait Row {
@@ -20,13 +20,18 @@ pub trait Row {
     const AXIS: usize;
     const IS_BACKWARD: bool;
 
-    /// Computes `len` points from `at` on. `is_far` asks for prefetches and streaming stores.
+    /// Computes `len` points from `at` on. `soon` leads along J and K to the row to prefetch.
     ///
     /// # Safety
     /// `call` is one of the stencil. Each access that the stage lists stays in its buffer's memory
-    /// from these points, and no other thread touches what it writes, or writes what it reads. With
-    /// `is_far`, the points fit a [`Lane`].
-    unsafe fn run(call: Call<'_>, at: [i64; 3], len: usize, is_far: bool) -> Option<Fault>;
+    /// from these points, and no other thread touches what it writes, or writes what it reads.
+    /// The processor has vectors of `VECTOR` bytes.
+    unsafe fn run<const VECTOR: usize>(
+        call: Call<'_>,
+        at: [i64; 3],
+        len: usize,
+        soon: [i64; 2],
+    ) -> Option<Fault>;
 }
 
 /// How a buffer's addresses follow from positions along one axis.
@@ -50,8 +55,7 @@ pub struct Buffer {
     pub(super) masks: [i64; 3],
     /// The positions that a run-time index may have. The first is stored even if there is none.
     pub(super) limits: [Interval; 3],
-    /// The bytes from a row to what will be read soon, going forward and backward; or 0.
-    pub(super) ahead: [isize; 2],
+    pub(super) prefetches: bool,
     pub(super) streams: bool,
     /// The first address and the length of its part of scratch memory, unless it is a field.
     pub(super) scratch: Option<(usize, usize)>,
@@ -63,29 +67,34 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
+    /// The address of the point at `by` from `at`. All that is near one point shares the first sum.
     #[inline(always)]
     pub fn near<T>(&self, form: [Along; 3], is_odd: bool, at: [i64; 3], by: [i64; 3]) -> *mut T {
-        let [i, j, k] =
-            [self.term(form, at, by, 0), self.term(form, at, by, 1), self.term(form, at, by, 2)];
-        let offset = i.wrapping_add(j).wrapping_add(k);
-        self.origins[is_odd as usize].cast::<T>().wrapping_offset(offset as isize)
+        let (mut shared, mut own, mut axis) = (0_i64, 0_i64, 0);
+        while axis < 3 {
+            let stride = self.strides[axis];
+            let (common, further) = match form[axis] {
+                Along::Absent => (0, 0),
+                Along::Adjacent => (at[axis], by[axis]),
+                Along::Strided => (at[axis].wrapping_mul(stride), by[axis].wrapping_mul(stride)),
+                Along::Ring => (0, self.ring_offset(axis, at[axis].wrapping_add(by[axis]))),
+            };
+            (shared, own) = (shared.wrapping_add(common), own.wrapping_add(further));
+            axis += 1;
+        }
+        let origin = self.origins[is_odd as usize].cast::<T>();
+        origin.wrapping_offset(shared as isize).wrapping_offset(own as isize)
     }
 
     #[inline(always)]
-    fn term(&self, form: [Along; 3], at: [i64; 3], by: [i64; 3], axis: usize) -> i64 {
-        let position = at[axis].wrapping_add(by[axis]);
-        match form[axis] {
-            Along::Absent => 0,
-            Along::Adjacent => position,
-            Along::Strided => position.wrapping_mul(self.strides[axis]),
-            Along::Ring => (position & self.masks[axis]).wrapping_mul(self.strides[axis]),
-        }
+    fn ring_offset(&self, axis: usize, position: i64) -> i64 {
+        (position & self.masks[axis]).wrapping_mul(self.strides[axis])
     }
 
     /// The address of a point, for code that knows only the size of an element.
     #[inline]
     pub fn address(&self, at: [i64; 3], size: usize) -> *mut u8 {
-        let terms = [0, 1, 2].map(|axis| self.term([Along::Ring; 3], at, [0; 3], axis));
+        let terms = [0, 1, 2].map(|axis| self.ring_offset(axis, at[axis]));
         self.origins[0].wrapping_offset((terms.iter().sum::<i64>() * size as i64) as isize)
     }
 
@@ -122,12 +131,11 @@ impl Buffer {
         self.streams
     }
 
+    /// The row to prefetch while `row` is computed. Prefetching the row itself does nothing.
     #[inline(always)]
-    pub fn prefetch<T>(&self, row: *mut T, is_backward: bool) {
-        let ahead = self.ahead[is_backward as usize];
-        if ahead != 0 {
-            super::stream::prefetch(row.wrapping_byte_offset(ahead));
-        }
+    pub fn soon<T>(&self, row: *mut T, [j, k]: [i64; 2]) -> *mut T {
+        let offset = j.wrapping_mul(self.strides[1]).wrapping_add(k.wrapping_mul(self.strides[2]));
+        row.wrapping_offset(select(self.prefetches, offset, 0) as isize)
     }
 }
 

@@ -3,6 +3,8 @@
 //! The first call with a new geometry checks it and makes a *plan*: the points of each stage, the
 //! tiles, and the layout of scratch memory. Later calls find the plan and run it.
 
+mod ahead;
+mod blocks;
 mod call;
 #[cfg(feature = "cuda")]
 pub(crate) mod device;
@@ -19,7 +21,6 @@ pub(crate) mod share;
 #[cfg(feature = "checks")]
 mod stale;
 mod storage;
-mod stream;
 mod team;
 mod tile;
 mod tiling;

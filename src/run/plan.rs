@@ -7,9 +7,10 @@ use stencil_core::ids::{Id, IdVec, RepeatId, ScalarId, StageId};
 use stencil_core::scalar::ScalarType;
 use stencil_core::table::{Stage, Switch, Table};
 
+use super::ahead::Ahead;
 use super::call::Arguments;
 use super::shapes::{Accepted, accept};
-use super::storage::{Storage, is_far};
+use super::storage::Storage;
 use super::tiling::Tiling;
 use super::tuning::Tuning;
 use crate::Error;
@@ -69,8 +70,7 @@ pub struct Piece {
     pub block: Block,
     /// A bit for each of the stage's `checked` statements that is computed here.
     pub enabled: u64,
-    /// Whether the stage prefetches or streams.
-    pub(super) is_far: bool,
+    pub(super) ahead: Ahead,
 }
 
 /// A call's sizes, and the points that they give each stage.
@@ -118,17 +118,12 @@ impl Plan {
         tuning: &Tuning,
     ) -> Result<Self, Error> {
         let layouts = arguments.layouts();
-        let mut pieces = table.schedule.stages.map(|stage| pieces(stage, accepted));
+        let pieces = table.schedule.stages.map(|stage| pieces(stage, accepted));
         let sizes = Sizes { table, generics, layouts: &layouts, accepted, pieces: &pieces, tuning };
         let tilings: Vec<_> =
             table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
         let storage = Storage::new(&sizes, &tilings)?;
         let key = Key::new(&sizes, arguments, tuning.threads);
-        for (stage, pieces) in table.schedule.stages.values().zip(pieces.values_mut()) {
-            let is_far = is_far(&storage.buffers, stage);
-            pieces.iter_mut().for_each(|piece| piece.is_far = is_far);
-        }
-
         let geometry = &accepted.geometry;
         let ends = geometry.shorter.values().zip(&layouts).map(|(shorter, layout)| {
             let mut ends = [Interval::FAR; 3];
@@ -175,7 +170,11 @@ pub(super) fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
         parts = halves.filter(|(part, _)| !part.is_empty()).collect();
     }
     let blocks = |(part, enabled): (PointSet, u64)| {
-        part.blocks().into_iter().map(move |block| Piece { block, enabled, is_far: false })
+        part.blocks().into_iter().map(move |block| Piece {
+            block,
+            enabled,
+            ahead: Ahead::default(),
+        })
     };
     parts.into_iter().flat_map(blocks).collect()
 }

@@ -3,9 +3,11 @@
 //! The safety of the kernels rests on this file: it works from the stages' own points and accesses,
 //! not from the halo that the contract asks for.
 
+use std::collections::HashSet;
+
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, FieldId, Id, IdVec};
-use stencil_core::table::{Node, Placement, Role, Stage, Work};
+use stencil_core::table::{Node, Placement, Role};
 
 use super::kernel::Buffer;
 use super::plan::Sizes;
@@ -13,10 +15,6 @@ use super::tiling::Tiling;
 use crate::{Error, RawField};
 
 const LINE: i64 = 64;
-/// How far along the rows a prefetch reaches.
-const BYTES_AHEAD: isize = 2048;
-/// Or how many levels, where a tile has only a few rows.
-const LEVELS_AHEAD: i64 = 2;
 
 /// Offsets are in bytes, to position (0, 0, 0).
 #[derive(Clone, Copy)]
@@ -80,7 +78,7 @@ impl Storage {
         for tiling in tilings {
             storage.place_private(sizes, tiling, &spans).ok_or_else(too_large)?;
         }
-        storage.hint_caches(sizes, tilings, &spans);
+        storage.hint_caches(sizes, &spans);
         storage.spans = spans;
         Ok(storage)
     }
@@ -177,37 +175,21 @@ impl Storage {
         Some(())
     }
 
-    /// Turns on prefetches and streaming stores, if the call touches more than the caches hold.
-    fn hint_caches(
-        &mut self,
-        sizes: &Sizes<'_>,
-        tilings: &[Tiling],
-        spans: &IdVec<BufferId, Block>,
-    ) {
+    /// Turns on streaming stores if the call touches more than the caches hold.
+    fn hint_caches(&mut self, sizes: &Sizes<'_>, spans: &IdVec<BufferId, Block>) {
         let schedule = &sizes.table.schedule;
         let shared =
             || schedule.buffers.ids().filter(|&id| schedule.placements[id] == Placement::Shared);
         let bytes = |id: BufferId| spans[id].len().saturating_mul(sizes.element(id));
-        let total = shared().map(bytes).fold(0, i64::saturating_add);
-        if total <= sizes.tuning.last_cache {
-            return;
-        }
-        let axes = sizes.table.footprint.axes;
-        for id in shared().filter(|&id| schedule.buffers[id].axes == axes && axes.has(Axis::I)) {
-            let is_read = schedule
-                .stages
-                .values()
-                .flat_map(|stage| &stage.reads)
-                .any(|read| read.buffer == id);
-            let tiling = tilings.iter().find(|tiling| tiling.touched.contains_key(&id));
+        let is_beyond_caches =
+            shared().map(bytes).fold(0, i64::saturating_add) > sizes.tuning.last_cache / 4 * 3;
+        let reads = schedule.stages.values().flat_map(|stage| &stage.reads);
+        let read: HashSet<_> = reads.map(|read| read.buffer).collect();
+        for id in shared() {
             let buffer = &mut self.buffers[id.index()];
-            let [_, row, level] = buffer.strides.map(|stride| stride * sizes.element(id));
-            let is_thin = tiling.is_some_and(|tiling| {
-                tiling.size[Axis::J].saturating_mul(row) < 4 * BYTES_AHEAD as i64
-            });
-            let levels = (LEVELS_AHEAD * level) as isize;
-            buffer.ahead = if is_thin && level != 0 { [levels, -levels] } else { [BYTES_AHEAD; 2] };
-            buffer.streams = !is_read && matches!(self.homes[id], Home::Field(..));
+            let is_whole = schedule.buffers[id].axes == sizes.table.footprint.axes;
+            let is_field = matches!(self.homes[id], Home::Field(..));
+            buffer.streams = is_beyond_caches && is_whole && is_field && !read.contains(&id);
         }
     }
 
@@ -230,13 +212,6 @@ impl Storage {
     }
 }
 
-/// Whether a stage has anything to prefetch or stream.
-pub(super) fn is_far(buffers: &[Buffer], stage: &Stage) -> bool {
-    let prefetches = || stage.reads.iter().any(|read| buffers[read.buffer.index()].ahead != [0; 2]);
-    stage.work == Work::Kernel
-        && (prefetches() || stage.writes.iter().any(|write| buffers[write.buffer.index()].streams))
-}
-
 fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
     let limits = match sizes.table.schedule.buffers[id].role {
         Role::Parameter { field, .. } => sizes.accepted.stored[field],
@@ -247,7 +222,7 @@ fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
         strides: [0; 3],
         masks: [-1; 3],
         limits: limits.0,
-        ahead: [0; 2],
+        prefetches: true,
         streams: false,
         scratch: None,
     }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 
-use super::stream::fence;
+use super::blocks::fence;
 use super::workspace::{TileLists, Workspace};
 use crate::Error;
 

@@ -4,6 +4,7 @@ use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{Id, SiteId, StageId};
 use stencil_core::table::{Direction, Lead, Nest, Repeat};
 
+use super::ahead::{Ahead, Onward};
 use super::execute::Job;
 use super::kernel::{Buffer, Call, Fault};
 use super::plan::Piece;
@@ -47,10 +48,14 @@ pub(super) unsafe fn run_tile(
     for &id in &tiling.stages {
         let (stage, first) = (&schedule.stages[id], lists.pieces.len());
         let needed = around(tile, &stage.extent, tiling.splits & stage.space);
-        let pieces = plan.pieces[id].iter().map(|piece| Piece {
-            block: piece.block.intersect(&needed),
-            is_far: piece.is_far && job.is_far,
-            ..*piece
+        let pieces = plan.pieces[id].iter().map(|piece| {
+            let block = piece.block.intersect(&needed);
+            let ahead = match job.onward {
+                Onward::AlongJ(rows) => Ahead::along_j(rows.max(tiling.rows_ahead)),
+                Onward::AsPlanned if !stage.space.has(Axis::K) => Ahead::along_j(tiling.rows_ahead),
+                Onward::AsPlanned => Ahead::through_levels(tiling.rows_ahead, block[Axis::J]),
+            };
+            Piece { block, ahead, ..*piece }
         });
         lists.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
         lists.ranges[id.index()] = first..lists.pieces.len();
@@ -85,7 +90,7 @@ impl Walk<'_> {
     }
 
     /// Runs the part of a nest that lies in `clip`.
-    #[inline]
+    #[inline(always)]
     fn run(&self, nest: &Nest, clip: &Block) -> Result<(), Fault> {
         match nest {
             Nest::Stage(stage) => self.stage(*stage, clip),
@@ -94,20 +99,18 @@ impl Walk<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stage(&self, stage: StageId, clip: &Block) -> Result<(), Fault> {
-        self.pieces(stage).iter().try_for_each(|piece| {
+        for piece in self.pieces(stage) {
             let piece = Piece { block: piece.block.intersect(clip), ..*piece };
-            match piece.block.is_empty() {
-                true => Ok(()),
-                false => (self.job.run_stage)(
-                    stage,
-                    Call { enabled: piece.enabled, ..self.call },
-                    &piece,
-                )
-                .map_or(Ok(()), Err),
+            let call = Call { enabled: piece.enabled, ..self.call };
+            if !piece.block.is_empty()
+                && let Some(fault) = (self.job.run_stage)(stage, call, &piece)
+            {
+                return Err(fault);
             }
-        })
+        }
+        Ok(())
     }
 
     #[inline(never)]

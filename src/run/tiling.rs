@@ -20,6 +20,8 @@ const LENGTH_PER_OVERLAP: i64 = 4;
 const ROW_GRAIN: i64 = 64;
 /// Longer rows would push each other out of the first caches.
 const LONGEST_ROW: i64 = 2048;
+/// A prefetch reaches at least this far along the rows.
+const BYTES_AHEAD: i64 = 3072;
 
 pub(super) struct Tiling {
     pub(super) stages: Vec<StageId>,
@@ -29,6 +31,8 @@ pub(super) struct Tiling {
     pub(super) size: [i64; 3],
     /// The positions that a march along each axis advances at once.
     pub(super) steps: [i64; 3],
+    /// How many rows a prefetch reaches ahead.
+    pub(super) rows_ahead: i64,
     pub(super) threads: usize,
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
@@ -73,6 +77,7 @@ impl Tiling {
             area,
             size,
             steps: [1; 3],
+            rows_ahead: 1,
             threads,
             is_reversed: tuning.is_reversed,
             touched,
@@ -85,6 +90,8 @@ impl Tiling {
             }
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
+        let element = tiling.touched.keys().map(|&id| sizes.element(id)).max().unwrap_or(1);
+        tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * element) + 1;
         tiling.steps = [
             tuning.points_per_loop,
             (tuning.points_per_step / tiling.length(sizes, Axis::I)).max(1),
@@ -177,21 +184,41 @@ impl Tiling {
 
     fn feed_threads(&mut self) {
         let threads = self.threads as i64;
-        // First without waste; then, only if threads would idle, with it.
-        for (wanted, waste) in [(TILES_PER_THREAD * threads, 1), (threads, LENGTH_PER_OVERLAP)] {
-            let mut axes = [Axis::K, Axis::J];
-            axes.sort_by_key(|&axis| self.shortest(axis));
+        // Spare tiles are cut only where that wastes next to nothing; those that threads need, anyway.
+        let rounds =
+            [(TILES_PER_THREAD * threads, 16), (threads, LENGTH_PER_OVERLAP), (threads, 1)];
+        for (wanted, length_per_overlap) in rounds {
+            let mut axes = [Axis::J, Axis::K];
+            axes.sort_by_key(|&axis| {
+                (self.shortest(axis), axis == Axis::J && self.shortest(axis) == 1)
+            });
             for axis in axes.into_iter().chain([Axis::I]) {
                 let count = self.count().max(1);
                 if threads > 1 && count < wanted && (axis != Axis::I || count < threads) {
+                    let least =
+                        (self.shortest(axis) / LENGTH_PER_OVERLAP * length_per_overlap).max(1);
                     let parts = self.count_along(axis) * ((wanted + count - 1) / count);
-                    self.limit(
-                        axis,
-                        (self.area[axis].len() / parts.max(1)).max(self.shortest(axis) / waste),
-                    );
+                    self.cut_into(axis, parts.min(self.area[axis].len() / least));
                 }
             }
         }
+        // A few tiles must come out even, or some threads would idle through the last.
+        let is_uneven = |tiling: &Self| {
+            tiling.count() < TILES_PER_THREAD * threads && tiling.count() % threads != 0
+        };
+        let mut parts = self.count_along(Axis::J);
+        while is_uneven(self)
+            && parts < self.area[Axis::J].len() / self.shortest(Axis::J)
+            && self.splits.has(Axis::J)
+        {
+            parts += 1;
+            self.cut_into(Axis::J, parts);
+        }
+    }
+
+    fn cut_into(&mut self, axis: Axis, parts: i64) {
+        let parts = parts.max(1);
+        self.limit(axis, (self.area[axis].len() + parts - 1) / parts);
     }
 }
 

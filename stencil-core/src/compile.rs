@@ -41,7 +41,7 @@ impl Default for Options {
 }
 
 pub struct Compiled {
-    /// As the front end made it.
+    /// With the statements that the footprint has.
     pub source: Stencil,
     /// As transformed. The kernels' expressions are in its arena.
     pub stencil: Stencil,
@@ -55,8 +55,12 @@ pub struct Compiled {
 }
 
 pub fn compile(source: Stencil, options: &Options) -> Compiled {
+    let mut rewriter = Rewriter::new(source);
+    if options.inline {
+        transform::store_regions_directly(&mut rewriter);
+    }
+    let source = rewriter.stencil.clone();
     let footprint = analysis::footprint(&source);
-    let mut rewriter = Rewriter::new(source.clone());
     transform::transform(&mut rewriter, &footprint, options, transform::MEMORY_COST);
     let Scheduled { schedule, kernels, members } =
         schedule::schedule(&mut rewriter, &footprint, options);

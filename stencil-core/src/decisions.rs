@@ -4,6 +4,7 @@ use crate::ids::BufferId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mechanism {
+    Regions,
     Prune,
     Inline,
     Buffer,
@@ -17,6 +18,7 @@ impl Mechanism {
     /// What is said when it fires, and when it declines.
     pub fn words(self) -> [&'static str; 2] {
         match self {
+            Self::Regions => ["split by region", "not split"],
             Self::Prune => ["removed", "kept"],
             Self::Inline => ["inlined", "not recomputed"],
             Self::Buffer => ["buffered", "updated in place"],

@@ -18,7 +18,7 @@ use crate::run::storage::{Array, lay_out};
 
 const LONGEST_ROW: i64 = 2048;
 /// A tile is at least this many times as long as its overlap with the next.
-const LENGTH_PER_OVERLAP: i64 = 6;
+const LENGTH_PER_OVERLAP: i64 = 10;
 
 pub(super) struct Fused {
     /// Each with the offsets from a tile at which it is needed.
@@ -222,7 +222,11 @@ impl Fused {
     /// As for [`Unit::run`].
     pub(super) unsafe fn run(&self, area: &Block, worker: &mut Worker<'_>) -> Result<(), Error> {
         let (scratch, mut buffers) = (worker.scratch, Vec::new());
-        let mut worker = Worker { lists: worker.lists, scratch: scratch.wrapping_add(self.bytes) };
+        let mut worker = Worker {
+            lists: worker.lists,
+            scratch: scratch.wrapping_add(self.bytes),
+            onward: worker.onward,
+        };
         for tile in area.tiles(self.size) {
             for (unit, extent) in &self.parts {
                 let Work::Phase(phase) = &unit.work else { continue };

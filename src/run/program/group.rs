@@ -16,8 +16,10 @@ use crate::run::Tuning;
 /// A shifted tile finds part of its values outside the cache, so it is this many times its lag long.
 const LENGTH_PER_LAG: i64 = 2;
 const LONGEST_ROW: i64 = 1024;
+/// Rows are shifted by multiples of this, so that their pieces start on cache lines.
+pub(super) const ROW_GRAIN: i64 = 16;
 /// A tile with fewer points costs more to start than to run.
-const LEAST_POINTS: i64 = 4096;
+const LEAST_POINTS: i64 = 8192;
 /// Beyond this many passes over each field, a deeper group saves nothing more.
 const MOST_LAG: i64 = 32;
 
@@ -81,7 +83,10 @@ pub(super) fn next_group(
         } else if tuning.tile.is_none() && grown.alive(grown.least_tile()) > grown.budget(tuning) {
             Some("the cache is full")
         } else {
-            grown.splits.iter().any(|axis| lag[axis] > MOST_LAG).then_some("tiles are deep enough")
+            (grown.splits - Axis::I.into())
+                .iter()
+                .any(|axis| lag[axis] > MOST_LAG)
+                .then_some("tiles are deep enough")
         };
         if let (Some(obstacle), false) = (obstacle, members.is_empty()) {
             report::note(|| {
@@ -128,6 +133,9 @@ impl Shape {
         for axis in Axis::ALL {
             if !self.splits.has(axis) {
                 (lag[axis], lead[axis]) = (0, 0);
+            }
+            if axis == Axis::I {
+                lag[axis] = (lag[axis] + ROW_GRAIN - 1) & -ROW_GRAIN;
             }
             self.lag[axis] = self.lag[axis].max(lag[axis]);
             self.lead[axis] = self.lead[axis].max(lead[axis]);
@@ -200,7 +208,7 @@ impl Shape {
             .values()
             .map(|field| field.touch.stored.len().saturating_mul(field.touch.element));
         match sizes.fold(0, i64::saturating_add) <= tuning.last_cache {
-            true => tuning.core_cache,
+            true => tuning.core_cache / 2,
             false => tuning.core_cache.max(tuning.last_cache / (4 * tuning.threads as i64)),
         }
     }

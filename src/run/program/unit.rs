@@ -9,6 +9,7 @@ use stencil_core::table::Table;
 
 use super::fused::Fused;
 use crate::Error;
+use crate::run::ahead::Onward;
 use crate::run::call::{Arguments, Compiled, RawTable};
 use crate::run::execute::Job;
 use crate::run::isa::Isa;
@@ -84,6 +85,7 @@ pub(super) struct Phase {
 pub(super) struct Worker<'a> {
     pub(super) lists: &'a mut TileLists,
     pub(super) scratch: *mut u8,
+    pub(super) onward: Onward,
 }
 
 impl Unit {
@@ -222,7 +224,7 @@ impl Queued {
         self.plan.pieces.values().flatten().any(|piece| piece.enabled != 0)
     }
 
-    pub(super) fn with_job<R>(&self, is_far: bool, run: impl FnOnce(&Job<'_>) -> R) -> R {
+    pub(super) fn with_job<R>(&self, onward: Onward, run: impl FnOnce(&Job<'_>) -> R) -> R {
         let (plan, message) = (&*self.plan, self.message);
         let run_stage = |stage: StageId, call: Call<'_>, piece: &Piece| {
             // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
@@ -236,7 +238,7 @@ impl Queued {
             frame,
             message,
             run_stage: &run_stage,
-            is_far,
+            onward,
         })
     }
 }
@@ -250,9 +252,7 @@ impl Phase {
         for &(id, memory) in &self.fields {
             let buffer = &mut self.buffers[id.index()];
             buffer.streams &= is_new(memory) && is_final(memory);
-            if !is_new(memory) {
-                buffer.ahead = [0; 2];
-            }
+            buffer.prefetches &= is_new(memory);
         }
     }
 
@@ -264,16 +264,12 @@ impl Phase {
         buffers: &[Buffer],
         worker: &mut Worker<'_>,
     ) -> Result<(), Error> {
-        let (plan, schedule) = (&self.call.plan, &self.call.table.schedule);
+        let plan = &self.call.plan;
         let tiling = &plan.tilings[self.number];
         let tile = tile.with(Axis::K, tile[Axis::K].shift(-plan.first_level));
         let tile =
             Block::from_fn(|axis| if tiling.splits.has(axis) { tile[axis] } else { Interval::ALL });
-        let is_far = tiling
-            .stages
-            .iter()
-            .any(|&stage| crate::run::storage::is_far(buffers, &schedule.stages[stage]));
-        self.call.with_job(is_far, |job| {
+        self.call.with_job(worker.onward, |job| {
             // Without scratch memory, a tile may have any size.
             let size =
                 if plan.storage.private_bytes > 0 { tiling.size } else { [Interval::ALL.len(); 3] };

@@ -5,15 +5,18 @@
 
 use stencil_core::geometry::{Axis, Block, Interval};
 
-use super::group::{Group, Member};
+use super::group::{Group, Member, ROW_GRAIN};
 use super::report;
 use super::unit::{Work, Worker};
 use crate::Error;
 use crate::run::Tuning;
+use crate::run::ahead::Onward;
 use crate::run::team::Team;
 use crate::run::workspace::Workspace;
 
 const BANDS_PER_THREAD: i64 = 2;
+/// A thread gets a second band only if bands stay this many times as wide as their wedges.
+const LENGTH_PER_WEDGE: i64 = 8;
 /// Where there are no wedges, narrow bands cost nothing and even out the threads' work.
 const FREE_BANDS_PER_THREAD: i64 = 16;
 
@@ -24,16 +27,22 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
         group.members.iter().map(|member| member.unit.scratch_bytes()).max().unwrap_or(0);
     let mut own = Workspace::take_for(group.members[0].unit.name, scratch_bytes)?;
     let scratch = own.start();
+    let onward = if group.shape.innermost() == Axis::J && group.tile[Axis::K] == 1 {
+        Onward::AlongJ(1)
+    } else {
+        Onward::AsPlanned
+    };
     let outcome = match &group.members[..] {
         [Member { unit, .. }] if !matches!(unit.work, Work::Fused(_)) => {
             report::note(|| format!("{} at line {} ran by itself", unit.name, unit.line));
             // SAFETY: the caller's promise, and the scratch has the unit's bytes.
             unsafe {
                 match &unit.work {
-                    Work::Phase(phase) => phase.call.with_job(true, |job| {
+                    Work::Phase(phase) => phase.call.with_job(Onward::AsPlanned, |job| {
                         job.run_phase(phase.number, &phase.buffers, &mut own.lists, scratch)
                     }),
-                    _ => unit.run(&Block::ALL, &mut Worker { lists: &mut own.lists, scratch }),
+                    _ => unit
+                        .run(&Block::ALL, &mut Worker { lists: &mut own.lists, scratch, onward }),
                 }
             }
         }
@@ -47,7 +56,7 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
                     team.share_out(count, &mut own.lists, scratch, |number, lists, scratch| {
                         let part = |member: &Member| bands.part(member, number, is_wedge);
                         // SAFETY: the caller's promise; bands are independent, and so are wedges.
-                        unsafe { run_part(&group, part, &mut Worker { lists, scratch }) }
+                        unsafe { run_part(&group, part, &mut Worker { lists, scratch, onward }) }
                     })
                 },
             )
@@ -103,8 +112,11 @@ impl Bands {
                 .iter()
                 .fold(Interval::EMPTY, |hull, member| hull.hull(member.unit.area[axis]));
             let slope = shape.lag[axis] + shape.lead[axis];
-            let wanted =
-                if slope == 0 { FREE_BANDS_PER_THREAD } else { BANDS_PER_THREAD } * threads;
+            let per_thread = match slope {
+                0 => FREE_BANDS_PER_THREAD,
+                _ => (area.len() / (threads * slope * LENGTH_PER_WEDGE)).clamp(1, BANDS_PER_THREAD),
+            };
+            let wanted = per_thread * threads;
             // Narrower bands would let their wedges depend on each other.
             let most = area.len() / (slope + 1).max(if slope == 0 { group.tile[axis] } else { 0 });
             let count = if threads > 1 { wanted.min(most).max(1) } else { 1 };
@@ -157,6 +169,8 @@ unsafe fn run_part(
         .iter()
         .fold(Block::EMPTY, |hull, (member, part)| hull.hull(&shifted(part, member.lag, 1)));
 
+    let fronts = fronts
+        .with(Axis::I, Interval { start: fronts[Axis::I].start & -ROW_GRAIN, ..fronts[Axis::I] });
     let innermost = group.shape.innermost();
     let size =
         Axis::ALL.map(|axis| if splits.has(axis) { group.tile[axis] } else { Interval::ALL.len() });

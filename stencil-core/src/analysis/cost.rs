@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::geometry::Axes;
+use crate::geometry::{Axes, Axis};
 use crate::ids::ExprId;
 use crate::oir::{Expr, Index, Stencil};
 
@@ -11,24 +11,32 @@ const ROW: u32 = 32;
 
 /// Roughly, the additions for each point that `roots` are worth in a loop over `space`.
 pub fn cost(stencil: &Stencil, roots: &[ExprId], space: Axes) -> u32 {
-    let (mut varying, mut for_point, mut for_row) = (HashSet::new(), 0, 0);
-    for id in stencil.exprs.reachable(roots) {
+    let nodes = stencil.exprs.reachable(roots);
+    let varying = varying(stencil, &nodes, space.first());
+    let total = |varies: bool| -> u32 {
+        let chosen = nodes.iter().filter(|id| varying.contains(id) == varies);
+        chosen.map(|&id| stencil.exprs[id].cost()).sum()
+    };
+    total(true) + total(false) / ROW
+}
+
+/// Those of `nodes` that change along a row. The nodes come after their operands.
+pub fn varying(stencil: &Stencil, nodes: &[ExprId], row: Option<Axis>) -> HashSet<ExprId> {
+    let mut varying = HashSet::new();
+    for &id in nodes {
         let expr = &stencil.exprs[id];
-        let varies = space.first().is_none_or(|row| match *expr {
+        let varies = row.is_none_or(|row| match *expr {
             Expr::Load(place) => {
                 stencil.buffers[place.buffer].axes.has(row)
                     && matches!(place.index[row], Index::Offset(_))
             }
             Expr::Position(axis) => axis == row,
-            Expr::Test(_) => true,
+            Expr::Test(cond) => stencil.conds.axes(cond, |_| Axes::IJK).has(row),
             _ => false,
         });
         if varies || expr.operands().iter().any(|operand| varying.contains(operand)) {
             varying.insert(id);
-            for_point += expr.cost();
-        } else {
-            for_row += expr.cost();
         }
     }
-    for_point + for_row / ROW
+    varying
 }

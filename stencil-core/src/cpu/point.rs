@@ -1,13 +1,17 @@
 //! The loop over one row: all loads, then the arithmetic, then the stores.
 //!
 //! It has no branch, call or panic, as any of them would keep LLVM from vectorising it. Generated
-//! code names the call's context `call`, the row's first point `at`, and the index along it `n`.
+//! code names the call's context `call`, the row's first point `at`, and the index along it `x`; in the
+//! part of the row that starts at `from`, the index is `n`.
+
+use std::collections::HashSet;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::{name, rust_type};
 use crate::Compiled;
+use crate::analysis::varying;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, CondId, ExprId, Id};
 use crate::oir::{Expr, Index, Literal, Place};
@@ -19,6 +23,24 @@ pub struct Point<'a> {
     compiled: &'a Compiled,
     kernel: &'a Kernel,
     row: Option<Axis>,
+}
+
+/// What a kernel does on a row.
+#[derive(Default)]
+pub struct Code {
+    /// Works out all that is the same along the row.
+    pub before: TokenStream,
+    /// The variables of `before` that `part` uses, and their types.
+    pub inputs: Vec<(Ident, TokenStream)>,
+    /// The loop over `len` points.
+    pub part: TokenStream,
+}
+
+impl Code {
+    fn input(&mut self, name: &Ident, ty: TokenStream, value: TokenStream) {
+        self.before.extend(quote!(let #name: #ty = #value;));
+        self.inputs.push((name.clone(), ty));
+    }
 }
 
 fn value(id: ExprId) -> Ident {
@@ -67,40 +89,56 @@ impl<'a> Point<'a> {
         quote!([#(#along),*])
     }
 
-    pub fn row_loop(&self) -> TokenStream {
-        let (mut before, mut within) = (Vec::new(), Vec::new());
-        let exprs = &self.compiled.stencil.exprs;
-        for id in exprs.reachable(&self.kernel.roots()) {
+    /// The code for a row.
+    pub fn code(&self) -> Code {
+        let (exprs, mut code) = (&self.compiled.stencil.exprs, Code::default());
+        let nodes = exprs.reachable(&self.kernel.roots());
+        let varying = varying(&self.compiled.stencil, &nodes, self.row);
+        let operands =
+            nodes.iter().filter(|id| varying.contains(id)).flat_map(|&id| exprs[id].operands());
+        let stored =
+            self.kernel.stores.iter().flat_map(|(place, value)| place.positions().chain([*value]));
+        let used: HashSet<_> = operands.chain(stored).collect();
+        let mut within = TokenStream::new();
+        for id in nodes {
             let (variable, ty) = (value(id), rust_type(self.ty(id)));
-            let text = self.expr(id, &mut before);
-            let is_uniform = matches!(
-                exprs[id],
-                Expr::Literal(_) | Expr::Scalar(_) | Expr::Length(_) | Expr::TableLength(_)
-            );
-            let list = if is_uniform { &mut before } else { &mut within };
-            list.push(quote!(let #variable: #ty = #text;));
+            let text = self.expr(id, varying.contains(&id), &mut code);
+            match (varying.contains(&id), used.contains(&id)) {
+                (true, _) => within.extend(quote!(let #variable: #ty = #text;)),
+                (false, true) => code.input(&variable, quote!(#ty), text),
+                (false, false) => code.before.extend(quote!(let #variable: #ty = #text;)),
+            }
+        }
+        let (axis, mut firsts, mut reports) =
+            (self.row.unwrap_or(Axis::I) as usize, Vec::new(), Vec::new());
+        for (number, check) in self.kernel.checks.iter().enumerate() {
+            let (first, fails) = (name("first", number), value(check.fails));
+            let (statement, site) = (check.statement, check.site.0);
+            let report = quote!(fault(call, #statement, #site, at, #axis));
+            if varying.contains(&check.fails) {
+                within.extend(quote!(#first = #first.note(#fails, from + n);));
+                reports.push(quote!(#first.#report));
+                firsts.push(first);
+            } else {
+                code.before.extend(quote! {
+                    if let fault @ Some(_) = FirstFault::NONE.note(#fails, 0).#report { return fault; }
+                });
+            }
         }
         let stores =
             self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
-
-        let checks = &self.kernel.checks;
-        let firsts: Vec<_> = (0..checks.len()).map(|number| name("first", number)).collect();
-        let fails = checks.iter().map(|check| value(check.fails));
-        let sites = checks.iter().map(|check| check.site.0);
-        let statements = checks.iter().map(|check| check.statement);
-        let axis = self.row.unwrap_or(Axis::I) as usize;
-        quote! {
-            #(#before)*
+        code.part = quote! {
             #(let mut #firsts = FirstFault::NONE;)*
             let mut n = 0;
             while n < len {
-                #(#within)*
-                #(#firsts = #firsts.note(#fails, n);)*
+                let x = from + n;
+                #within
                 #(#stores)*
                 n += 1;
             }
-            None #(.or(#firsts.fault(call, #statements, #sites, at, #axis)))*
-        }
+            None #(.or(#reports))*
+        };
+        code
     }
 
     fn store(&self, place: &Place, stored: Ident) -> TokenStream {
@@ -119,8 +157,7 @@ impl<'a> Point<'a> {
         stencil.types[stencil.exprs.ty(id)]
     }
 
-    /// What the loop needs ready is added to `before`.
-    fn expr(&self, id: ExprId, before: &mut Vec<TokenStream>) -> TokenStream {
+    fn expr(&self, id: ExprId, varies: bool, code: &mut Code) -> TokenStream {
         let ty = rust_type(self.ty(id));
         match self.compiled.stencil.exprs[id] {
             Expr::Literal(constant) => literal(constant, self.ty(id)),
@@ -130,7 +167,7 @@ impl<'a> Point<'a> {
             }
             Expr::Position(axis) => {
                 let number = axis as usize;
-                let along = (self.row == Some(axis)).then(|| quote!(.wrapping_add(n as i32)));
+                let along = (self.row == Some(axis)).then(|| quote!(.wrapping_add(x as i32)));
                 quote!((at[#number] as i32) #along)
             }
             Expr::Length(axis) => {
@@ -142,7 +179,7 @@ impl<'a> Point<'a> {
                 quote!(call.table(#number).length() as i32)
             }
             Expr::Load(place) => {
-                let address = self.loaded_address(id, &place, before);
+                let address = self.loaded_address(id, &place, varies, code);
                 quote!(Ops::load(#address))
             }
             Expr::Inside(buffer, axis, position) => {
@@ -152,7 +189,10 @@ impl<'a> Point<'a> {
             }
             Expr::Element(table, index) => {
                 let (copy, number, index) = (name("p", id.0), table.index(), value(index));
-                before.push(quote!(let #copy = call.table(#number);));
+                if !varies {
+                    return quote!(call.table(#number).element(#index));
+                }
+                code.input(&copy, quote!(RawTable), quote!(call.table(#number)));
                 quote!(#copy.element(#index))
             }
             Expr::Apply(op, ref operands) => self.apply(op, operands),
@@ -173,7 +213,8 @@ impl<'a> Point<'a> {
         &self,
         id: ExprId,
         place: &Place,
-        before: &mut Vec<TokenStream>,
+        varies: bool,
+        code: &mut Code,
     ) -> TokenStream {
         if let Some(row) = self.written_row(place) {
             return quote!(#row.add(n));
@@ -181,18 +222,23 @@ impl<'a> Point<'a> {
         if place.offsets().is_none() {
             return self.address_at_run_time(place);
         }
-        let (row, address) = (name("p", id.0), self.address(place));
-        before.push(quote!(let #row = #address;));
-        let axes = self.compiled.stencil.buffers[place.buffer].axes;
-        let along = self.row.is_some_and(|row| axes.has(row)).then(|| quote!(.add(n)));
-        quote!(#row #along)
+        if !varies {
+            return self.address(place);
+        }
+        let (row, element) = (name("p", id.0), rust_type(self.ty(id)));
+        code.input(&row, quote!(*mut #element), self.address(place));
+        quote!(#row.add(x))
     }
 
     fn address_at_run_time(&self, place: &Place) -> TokenStream {
         let (buffer, form) = (self.buffer(place.buffer), self.form(place.buffer));
         let element = rust_type(self.compiled.stencil.buffers[place.buffer].ty);
+        let axes = self.compiled.stencil.buffers[place.buffer].axes;
         let position = Axis::ALL.map(|axis| {
             let (number, coordinate) = (axis as usize, self.coordinate(axis, place.index[axis]));
+            if !axes.has(axis) {
+                return quote!(0);
+            }
             match place.index[axis] {
                 Index::Offset(_) => coordinate,
                 Index::At { .. } => quote!(#buffer.confine(#number, #coordinate)),
@@ -206,7 +252,7 @@ impl<'a> Point<'a> {
         match index {
             Index::Offset(by) => {
                 let (number, by) = (axis as usize, i64::from(by));
-                let along = (self.row == Some(axis)).then(|| quote!(.wrapping_add(n as i64)));
+                let along = (self.row == Some(axis)).then(|| quote!(.wrapping_add(x as i64)));
                 quote!(at[#number].wrapping_add(#by) #along)
             }
             Index::At { position, .. } => {
@@ -252,8 +298,10 @@ impl<'a> Point<'a> {
                 let number = scalar.index();
                 quote!(call.scalar::<bool>(#number))
             }
-            Cond::Within(field, _) => {
-                let (number, position) = (field.index(), Axis::ALL.map(here));
+            Cond::Within(field, axes) => {
+                let position =
+                    Axis::ALL.map(|axis| if axes.has(axis) { here(axis) } else { quote!(0) });
+                let number = field.index();
                 quote!(call.is_within(#number, [#(#position),*]))
             }
             Cond::Not(inner) => {

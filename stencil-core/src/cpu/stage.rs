@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::point::Point;
+use super::point::{Code, Point};
 use super::{name, rust_type};
 use crate::Compiled;
 use crate::geometry::Axis;
@@ -29,10 +29,6 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let stage_type = name("Stage", id.0);
     let axis = row.unwrap_or(Axis::I) as usize;
     let is_backward = stage.direction == Direction::Backward;
-    let prefetches = leading_rows(compiled, id).map(|place| {
-        let (buffer, row) = (point.buffer(place.buffer), point.address(&place));
-        quote!(#buffer.prefetch(#row, #is_backward);)
-    });
     quote! {
         #function
         struct #stage_type<#(#types),*>(PhantomData<(#(#types,)*)>);
@@ -43,12 +39,9 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
 
             #[inline(always)]
             #[allow(unused_variables)]
-            unsafe fn run(call: Call<'_>, at: [i64; 3], len: usize, is_far: bool) -> Option<Fault> {
+            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, soon: [i64; 2]) -> Option<Fault> {
                 // SAFETY: the promise of `Row::run`.
-                unsafe {
-                    if is_far { #(#prefetches)* }
-                    #body
-                }
+                unsafe { #body }
             }
         }
     }
@@ -79,43 +72,90 @@ fn row_loop(
     point: &Point<'_>,
     types: &[Ident],
 ) -> (TokenStream, TokenStream) {
-    let function = name("points", id.0);
+    let (function, Code { before, inputs, part }) = (name("points", id.0), point.code());
+    let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let rows: Vec<_> = point.written_rows().collect();
     let names: Vec<_> = (0..rows.len()).map(|number| name("w", number)).collect();
-    let lanes: Vec<_> = (0..rows.len()).map(|number| name("lane", number)).collect();
     let elements: Vec<_> =
         rows.iter().map(|row| rust_type(compiled.stencil.buffers[row.buffer].ty)).collect();
-    let addresses = rows.iter().map(|row| point.address(row));
-    let streams = rows.iter().map(|row| {
-        let buffer = point.buffer(row.buffer);
-        let is_read =
-            compiled.table.schedule.stages[id].reads.iter().any(|read| read.buffer == row.buffer);
-        let is_field = compiled.stencil.buffers[row.buffer].role.field().is_some();
-        if is_field && !is_read { quote!(is_far && #buffer.streams()) } else { quote!(false) }
-    });
-    let body = point.row_loop();
     let definition = quote! {
         #[inline(always)]
         #[allow(unused_variables, clippy::too_many_arguments)]
         unsafe fn #function<#(#types: Ops),*>(
-            call: Call<'_>, at: [i64; 3], len: usize, #(#names: &mut [MaybeUninit<#elements>]),*
+            call: Call<'_>, at: [i64; 3], from: usize, len: usize,
+            #(#inputs: #input_types,)* #(#names: &mut [MaybeUninit<#elements>]),*
         ) -> Option<Fault> {
             #(let #names = #names.as_mut_ptr().cast::<#elements>();)*
             // SAFETY: the promise of `Row::run`.
-            unsafe { #body }
+            unsafe { #part }
         }
     };
     // Called through a pointer, it is inlined by LLVM and not by rustc, and so keeps the knowledge
     // that nothing aliases a written row.
-    let call = quote! {
-        let points: unsafe fn(Call<'_>, [i64; 3], usize, #(&mut [MaybeUninit<#elements>]),*) -> Option<Fault>
-            = #function::<#(#types),*>;
-        #(let mut #lanes = Lane::<#elements>::new(); let #names = Output::new(#addresses, len, #streams);)*
-        let fault = points(call, at, len, #(#names.open(&mut #lanes)),*);
-        #(#names.close(&#lanes);)*
-        fault
+    let blanks =
+        (0..4 + inputs.len()).map(|_| quote!(_)).chain(names.iter().map(|_| quote!(&mut _)));
+    let addresses = rows.iter().map(|row| point.address(row));
+    let prepare = quote! {
+        #before
+        #(let #names = #addresses;)*
+        let points: unsafe fn(#(#blanks),*) -> _ = #function::<#(#types),*>;
     };
-    (definition, call)
+    let call = |len: TokenStream, outputs: &[TokenStream]| quote!(points(call, at, from, #len, #(#inputs,)* #(#outputs),*));
+    let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
+    let part = call(quote!(len), &direct);
+    let (Some(Axis::I), Some(first)) = (compiled.kernels[id].row, names.first()) else {
+        return (definition, quote!(#prepare let from = 0; #part));
+    };
+    let Block { rows: further, start, outputs, end } = block(compiled, id, point, &rows);
+    let block = call(quote!(BLOCK), &outputs);
+    let body = quote! {
+        #prepare
+        #further
+        in_blocks::<VECTOR, _>(#first, len, #[inline(always)] move |from, len| #part, #[inline(always)] move |from| {
+            #start
+            let fault = #block;
+            #end
+            fault
+        })
+    };
+    (definition, body)
+}
+
+/// The code around the loop over a block.
+#[derive(Default)]
+struct Block {
+    /// Finds the rows to prefetch.
+    rows: TokenStream,
+    start: TokenStream,
+    outputs: Vec<TokenStream>,
+    end: TokenStream,
+}
+
+fn block(compiled: &Compiled, id: StageId, point: &Point<'_>, written: &[Place]) -> Block {
+    let (schedule, mut block) = (&compiled.table.schedule, Block::default());
+    for place in leading_rows(compiled, id) {
+        let (row, buffer, address) =
+            (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(&place));
+        block.rows.extend(quote!(let #row = #buffer.soon(#address, soon);));
+        block.start.extend(quote!(prefetch(#row, from);));
+    }
+    for (number, place) in written.iter().enumerate() {
+        let [row, lane, later, streams] =
+            ["w", "lane", "later", "streams"].map(|prefix| name(prefix, number));
+        let is_read = schedule.stages[id].reads.iter().any(|read| read.buffer == place.buffer);
+        if is_read || schedule.placements[place.buffer] != Placement::Shared {
+            block.outputs.push(quote!(open(#row, from, BLOCK)));
+            continue;
+        }
+        let buffer = point.buffer(place.buffer);
+        block.rows.extend(
+            quote!(let (#later, #streams) = (#buffer.soon(#row, soon), #buffer.streams());),
+        );
+        block.start.extend(quote!(let mut #lane = Lane::EMPTY;));
+        block.outputs.push(quote!(#lane.0.as_mut_slice()));
+        block.end.extend(quote!(#lane.store::<VECTOR>(#row, #later, from, #streams);));
+    }
+    block
 }
 
 fn fold(compiled: &Compiled, stage: &Stage, point: &Point<'_>, op: Op, along: Axis) -> TokenStream {

@@ -267,9 +267,8 @@ impl Block {
     }
 
     #[inline(always)]
-    pub fn with(mut self, axis: Axis, along: Interval) -> Self {
-        self[axis] = along;
-        self
+    pub fn with(self, axis: Axis, along: Interval) -> Self {
+        Self::from_fn(|own| if own == axis { along } else { self[own] })
     }
 
     /// The block's shadow on a field that has only `axes`.

@@ -67,7 +67,20 @@ pub fn build(rewriter: &mut Rewriter, groups: &[Node<Group>], options: &Options)
         kernels.push(kernel);
         [stages.push(stage)]
     });
-    keep_in_registers(rewriter, &mut stages, &mut kernels);
+    keep_in_registers(rewriter, &stages, &mut kernels);
+    for (stage, kernel) in stages.values_mut().zip(kernels.values_mut()) {
+        if options.share_branches {
+            share::share_branches(rewriter, kernel);
+        }
+        let stencil = &rewriter.stencil;
+        stage.reads.extend(kernel.loads(stencil).iter().map(Place::access));
+        if stage.work == Work::Kernel {
+            let mut seen = HashSet::new();
+            stage.reads.retain(|&read| seen.insert(read));
+        }
+        stage.writes.extend(kernel.stores.iter().map(|(place, _)| place.access()));
+        stage.cost += cost(stencil, &kernel.roots(), stage.space);
+    }
     (tree, stages, kernels)
 }
 
@@ -148,9 +161,6 @@ fn build_one(
             }
         }
     }
-    if options.share_branches {
-        share::share_branches(rewriter, &mut kernel);
-    }
     (stage, kernel)
 }
 
@@ -168,10 +178,10 @@ fn contract(rewriter: &mut Rewriter, op: Op, operands: &[ExprId]) -> Option<Expr
     })
 }
 
-/// Drops the stores that nothing loads, and lists the memory that each stage is left with.
+/// Drops the stores that nothing loads.
 fn keep_in_registers(
     rewriter: &Rewriter,
-    stages: &mut IdVec<StageId, Stage>,
+    stages: &IdVec<StageId, Stage>,
     kernels: &mut IdVec<StageId, Kernel>,
 ) {
     let stencil = &rewriter.stencil;
@@ -179,16 +189,9 @@ fn keep_in_registers(
     let by_kernels =
         kernels.values().flat_map(|kernel| kernel.loads(stencil)).map(|place| place.buffer);
     let loaded: HashSet<BufferId> = by_library.chain(by_kernels).collect();
-    for (stage, kernel) in stages.values_mut().zip(kernels.values_mut()) {
+    for kernel in kernels.values_mut() {
         kernel
             .stores
             .retain(|(place, _)| loaded.contains(&place.buffer) || !rewriter.is_free(place.buffer));
-        stage.reads.extend(kernel.loads(stencil).iter().map(Place::access));
-        if stage.work == Work::Kernel {
-            let mut seen = HashSet::new();
-            stage.reads.retain(|&read| seen.insert(read));
-        }
-        stage.writes.extend(kernel.stores.iter().map(|(place, _)| place.access()));
-        stage.cost += cost(stencil, &kernel.roots(), stage.space);
     }
 }

@@ -3,11 +3,13 @@
 mod in_place;
 mod inline;
 mod prune;
+mod regions;
 mod rename;
 mod rewriter;
 mod select;
 
 pub use inline::MEMORY_COST;
+pub use regions::store_regions_directly;
 pub use rewriter::Rewriter;
 
 use crate::compile::Options;
