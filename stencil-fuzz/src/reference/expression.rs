@@ -4,7 +4,7 @@ use stencil_core::geometry::{Axes, Axis};
 use stencil_core::interpret::LANES;
 use stencil_core::scalar::{Op, ScalarType, Value};
 
-use super::{Leaves, Machine, Plane, Planes, integer, not, select};
+use super::{Leaves, Machine, Plane, Planes, and, integer, not, select};
 use crate::syntax::{Along, Kind, Move, Node, Type};
 
 fn operation(name: &str) -> Op {
@@ -27,6 +27,10 @@ fn operation(name: &str) -> Op {
         ">>" => Op::Shr,
         _ => *Op::ALL.iter().find(|op| op.name() == name).expect("a method of the language"),
     }
+}
+
+pub(super) fn whole([i, j, k]: [Option<i64>; 3]) -> Option<[i64; 3]> {
+    Some([i?, j?, k?])
 }
 
 fn dimensions(ty: &Type) -> Vec<usize> {
@@ -61,9 +65,9 @@ impl Machine<'_> {
                 let value = self.evaluate(&children[0]);
                 let sources = self.moved(moves, &children[1..]);
                 let gather = |plane: &Plane| {
-                    self.plane(|at, point| match sources[at].and_then(|from| self.index(from)) {
+                    self.plane(|at, _| match whole(sources[at]).and_then(|from| self.index(from)) {
                         Some(from) => plane[from],
-                        None => self.at_any_level(plane, point, moves),
+                        None => self.at_any_level(plane, [sources[at][0], sources[at][1]]),
                     })
                 };
                 value.iter().map(gather).collect()
@@ -76,7 +80,10 @@ impl Machine<'_> {
                 let first = self.evaluate(&children[0]);
                 let goes_on = if *operator == "&&" { first[0].clone() } else { not(&first[0]) };
                 let second = self.masked(goes_on.clone(), |this| this.evaluate(&children[1]));
-                select(&goes_on, &second, &first)
+                match *operator {
+                    "&&" => vec![and(&goes_on, &second[0])],
+                    _ => vec![not(&and(&goes_on, &not(&second[0])))],
+                }
             }
             Kind::Binary(name) | Kind::Method(name) => self.method(name, children),
             Kind::Cast => {
@@ -123,12 +130,11 @@ impl Machine<'_> {
     }
 
     /// A value that may lack K is the same at every level, even at one that is missing.
-    fn at_any_level(&self, plane: &Plane, [i, j, _]: [i64; 3], moves: &[Move]) -> Option<Value> {
-        let ([Move::By(along)] | [Move::To(along)]) = moves else { return None };
+    fn at_any_level(&self, plane: &Plane, [i, j]: [Option<i64>; 2]) -> Option<Value> {
         let levels = self.extent[Axis::K];
-        let mut values = (levels.start..levels.end).map(|k| plane[self.index([i, j, k])?]);
+        let mut values = (levels.start..levels.end).map(|k| plane[self.index([i?, j?, k])?]);
         let first = values.next()?;
-        first.filter(|_| self.resolve(*along) == Axis::K && values.all(|value| value == first))
+        first.filter(|_| values.all(|value| value == first))
     }
 
     fn resolve(&self, along: Along) -> Axis {
@@ -163,18 +169,16 @@ impl Machine<'_> {
         rows
     }
 
-    /// Where some moves lead from each point.
-    pub(super) fn moved(&mut self, moves: &[Move], amounts: &[Node]) -> Vec<Option<[i64; 3]>> {
-        let mut points: Vec<_> = self.points.iter().copied().map(Some).collect();
+    /// Where some moves lead from each point, along each axis.
+    pub(super) fn moved(&mut self, moves: &[Move], amounts: &[Node]) -> Vec<[Option<i64>; 3]> {
+        let mut points: Vec<_> = self.points.iter().map(|point| point.map(Some)).collect();
         for (&step, node) in moves.iter().zip(amounts) {
             let amount = self.evaluate(node).remove(0);
             let (Move::By(along) | Move::To(along)) = step;
             let (axis, is_relative) = (self.resolve(along), step == Move::By(along));
             for (point, &amount) in points.iter_mut().zip(amount.iter()) {
-                *point = point.zip(integer(amount)).map(|(mut point, amount)| {
-                    point[axis] = amount.saturating_add(if is_relative { point[axis] } else { 0 });
-                    point
-                });
+                let from = if is_relative { point[axis] } else { Some(0) };
+                point[axis] = from.zip(integer(amount)).map(|(from, by)| from.saturating_add(by));
             }
             let may_vary = self.has_run_time_bound || node.as_literal().is_none();
             if !is_relative || axis == Axis::K && may_vary {
@@ -182,7 +186,7 @@ impl Machine<'_> {
                 let sure = self.call.fields.values().filter(|field| field.axes.has(axis));
                 let sure = sure.map(|field| field.components[0].extent()[axis]);
                 let sure = sure.fold(self.call.domain[axis], |all, one| all.intersect(one));
-                self.check(|at| points[at].is_some_and(|point| !sure.has(point[axis])));
+                self.check(|at| points[at][axis].is_some_and(|to| !sure.has(to)));
             }
         }
         points

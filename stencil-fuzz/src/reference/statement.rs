@@ -3,6 +3,7 @@
 use stencil_core::geometry::{Axes, Axis, Block};
 use stencil_core::scalar::Value;
 
+use super::expression::whole;
 use super::{Exit, Leaves, Machine, Mask, Plane, Planes, and, integer, not, truth};
 use crate::syntax::{Annotation, Kind, Node, Order, Type};
 
@@ -112,7 +113,8 @@ impl Machine<'_> {
                 }
             }
             Kind::Shift(moves) => {
-                let points = self.moved(moves, &node.children[1..]);
+                let points =
+                    self.moved(moves, &node.children[1..]).into_iter().map(whole).collect();
                 Target { points, is_moved: true, ..self.locate(&node.children[0]) }
             }
             _ => {
@@ -170,12 +172,11 @@ impl Machine<'_> {
             Order::Backward => (0..count).rev().map(Some).collect(),
         };
         for level in steps {
-            let inside = self.plane(|at, [_, _, k]| {
-                let is_reached = level.map_or((0..count).contains(&k), |level| k == level);
-                Some(Value::new(
-                    is_reached && (integer(start[at])?..integer(end[at])?).contains(&k),
-                ))
-            });
+            let is_reached = |k| level.map_or((0..count).contains(&k), |level| k == level);
+            let reached = self.plane(|_, [_, _, k]| Some(Value::new(is_reached(k))));
+            let begun = self.plane(|at, [_, _, k]| Some(Value::new(integer(start[at])? <= k)));
+            let goes_on = self.plane(|at, [_, _, k]| Some(Value::new(k < integer(end[at])?)));
+            let inside = and(&reached, &and(&begun, &goes_on));
             self.level = level;
             self.masked(inside, |this| this.evaluate(&children[2]));
         }
@@ -187,7 +188,6 @@ impl Machine<'_> {
         let outer = (self.variables.len(), self.exits.len(), self.exit_from);
         let mut active = self.uniform(Value::new(true));
         for round in 0..=MOST_ROUNDS {
-            self.exit_from = self.next_age();
             active = and(&active, &self.masked(active.clone(), |this| enter(this, round)));
             if round == MOST_ROUNDS {
                 active = and(&active, &self.plane(|_, _| None));
@@ -196,7 +196,10 @@ impl Machine<'_> {
             // A last round spoils what is assigned where it is not known whether the loop goes on.
             let is_last = !has(Some(true));
             if !is_last || has(None) {
-                self.masked(active.clone(), |this| this.evaluate(body));
+                self.masked(active.clone(), |this| {
+                    this.exit_from = this.next_age();
+                    this.evaluate(body)
+                });
             }
             self.variables.truncate(outer.0);
             for exit in self.exits.split_off(outer.1) {
