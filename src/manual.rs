@@ -16,6 +16,10 @@ struct Debugging;
 #[doc = include_str!("../docs/cuda.md")]
 struct Gpu;
 
+#[cfg(all(feature = "mpi", feature = "netcdf"))]
+#[doc = include_str!("../docs/cluster.md")]
+struct Cluster;
+
 #[cfg(all(feature = "ndarray", feature = "netcdf", feature = "npy"))]
 #[doc = include_str!("../docs/data.md")]
 struct Data;

@@ -4,19 +4,19 @@ use std::rc::Rc;
 
 use stencil_core::geometry::{Block, PointSet};
 use stencil_core::ids::{FieldId, Id};
-use stencil_core::scalar::{Op, ScalarType, Value};
 use stencil_core::table::{Reduction, Table};
 
+use super::draft::{Draft, Key};
 use super::ghosts::Exchange;
-use super::group::{FirstError, Group};
+use super::group::Group;
 use super::handle::{Handle, shifted};
-use super::local::{Array, HasProcessor, Processor, lengths};
+use super::local::{Array, Processor, lengths};
 use super::network::fingerprint;
-use super::plan::{Draft, Key, Plan};
+use super::plan::Plan;
 use super::share::{Setting, Share};
 use crate::field::Layout;
 use crate::run::{Arguments, Compiled};
-use crate::{Error, Host, RawField};
+use crate::{Error, RawField};
 
 /// The pairs of a stencil and a geometry that a decomposition remembers.
 const MOST_PLANS: usize = 4096;
@@ -38,9 +38,12 @@ pub(super) unsafe fn call(
     let group = fields.iter().flatten().next().expect("some field is not optional").group();
     let name = &compiled.table().footprint.name;
     let mut call = Call { name, group, processor, compiled, fields: &fields, arguments };
+    group.require_idle(name)?;
     let plan = call.start()?;
+    group.is_busy.set(true);
     // SAFETY: the caller's promise, and `start` has made the plan for this call and room for it.
     let outcome = unsafe { call.run(&plan) };
+    group.is_busy.set(false);
     for component in &plan.components {
         let (field, everything) = (call.field(component.field), PointSet::from(Block::ALL));
         let changed = if outcome.is_ok() { &component.written } else { &everything };
@@ -173,6 +176,7 @@ impl<'a> Call<'a, '_> {
 
         let (Self { name, group, processor, compiled, .. }, draft) = (&*self, &plan.draft);
         let (name, network, processor, compiled) = (*name, &group.network, *processor, *compiled);
+        network.count(|traffic| traffic.overlapped += u64::from(!early.is_empty()));
         let (fields, setting) = self.own_fields(draft);
         let crowd = network.neighbours.min(SHARERS.div_ceil(setting.threads)) * early.len().max(1);
         let mut is_concluded = false;
@@ -183,27 +187,8 @@ impl<'a> Call<'a, '_> {
             // A process that has failed skips this, and so meets it with its last agreement.
             network.conclude(name, Ok(())).inspect_err(|_| is_concluded = true)?;
             let ty = draft.table.schedule.buffers[reduction.target].ty.resolve(compiled.generics);
-            let strides = strides.map(|stride| stride as isize);
-            let array = Array {
-                processor: Host::PROCESSOR,
-                origin,
-                strides,
-                component_stride: 0,
-                scalar: ty.size(),
-            };
-            let (blocks, mut bytes, mut error) =
-                (join.points.blocks(), Vec::new(), FirstError::default());
-            // SAFETY: the share has assigned the target at these points, and waits for this.
-            blocks.iter().for_each(|block| error.note(unsafe { array.read(block, &mut bytes) }));
-            network.combine(&join.team, &mut bytes, |ours, theirs| {
-                merge(reduction.op, ty, ours, theirs)
-            });
-            let mut rest = &bytes[..];
-            // SAFETY: as above, and the bytes are values of the target's type.
-            blocks
-                .iter()
-                .for_each(|block| error.attempt(|| unsafe { array.write(block, &mut rest) }));
-            error.outcome()
+            // SAFETY: the share has assigned the target at the join's points, and waits for this.
+            unsafe { join.combine(network, reduction.op, ty, origin, strides) }
         };
         let mut run = |share: &Share| {
             let Arguments { domain, scalars, tables, message, ref mut results, .. } =
@@ -223,13 +208,5 @@ impl<'a> Call<'a, '_> {
         });
         let outcome = outcome.and_then(|()| late.iter().try_for_each(run));
         if is_concluded { outcome } else { network.conclude(name, outcome) }
-    }
-}
-
-fn merge(op: Op, ty: ScalarType, ours: &mut [u8], theirs: &[u8]) {
-    for (ours, theirs) in ours.chunks_exact_mut(ty.size()).zip(theirs.chunks_exact(ty.size())) {
-        let merged =
-            Value::apply(op, &[Value::from_bytes(ty, ours), Value::from_bytes(ty, theirs)]);
-        merged.to_bytes(ours);
     }
 }

@@ -20,13 +20,20 @@ pub(super) struct Group {
     pub(super) cuts: Cuts,
     /// Alike on all processes, since it changes only after an agreement. The latest comes first.
     pub(super) plans: RefCell<Vec<Rc<Plan>>>,
+    /// Whether a stencil is running. While it waits for others, its thread may take up any task.
+    pub(super) is_busy: Cell<bool>,
     fields_made: Cell<u64>,
 }
 
 impl Group {
     pub(super) fn new(network: Network, cuts: Cuts) -> Rc<Self> {
-        let group =
-            Rc::new(Self { network, cuts, plans: RefCell::default(), fields_made: Cell::new(0) });
+        let group = Rc::new(Self {
+            network,
+            cuts,
+            plans: RefCell::default(),
+            is_busy: Cell::new(false),
+            fields_made: Cell::new(0),
+        });
         GROUPS.with_borrow_mut(|groups| {
             groups.retain(|group| group.strong_count() > 0);
             groups.push(Rc::downgrade(&group));
@@ -54,7 +61,17 @@ impl Group {
 
     /// Starts an operation, if all processes start it with the same arguments.
     pub(super) fn begin(&self, what: &str, arguments: impl Hash) -> Result<(), Error> {
+        self.require_idle(what)?;
         self.network.agree(what, Ok((fingerprint((what, arguments)), ())))
+    }
+
+    pub(super) fn require_idle(&self, what: &str) -> Result<(), Error> {
+        match self.is_busy.get() {
+            true => Err(Error::refusal(format!(
+                "{what}: a stencil on this decomposition has not returned"
+            ))),
+            false => Ok(()),
+        }
     }
 
     /// Takes the place of [`Self::begin`] on a process that refuses its arguments.

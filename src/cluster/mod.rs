@@ -20,10 +20,12 @@ mod cuts;
 mod decomposition;
 #[cfg(feature = "cuda")]
 mod device;
+mod draft;
 mod fill;
 mod ghosts;
 mod group;
 mod handle;
+mod join;
 mod local;
 #[cfg(feature = "netcdf")]
 mod netcdf;

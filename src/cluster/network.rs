@@ -9,6 +9,7 @@ use mpi::collective::SystemOperation;
 use mpi::request::{Request, Scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
+use stencil_core::geometry::{Block, Interval};
 
 use crate::Error;
 
@@ -23,6 +24,8 @@ pub struct Traffic {
     pub messages: u64,
     /// The bytes in these messages.
     pub bytes: u64,
+    /// The calls that worked on the block's interior while their ghost cells travelled.
+    pub overlapped: u64,
     /// The times that all processes compared their calls or outcomes, in 40 bytes each.
     pub agreements: u64,
 }
@@ -49,6 +52,17 @@ pub(super) fn fingerprint(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
+}
+
+pub(super) fn encode(block: &Block, bytes: &mut Vec<u8>) {
+    bytes.extend(
+        block.0.iter().flat_map(|along| [along.start, along.end]).flat_map(i64::to_ne_bytes),
+    );
+}
+
+pub(super) fn decode(bytes: &[u8]) -> Block {
+    let end = |number: usize| i64::from_ne_bytes(bytes.as_chunks().0[number]);
+    Block([0, 2, 4].map(|number| Interval::new(end(number), end(number + 1))))
 }
 
 /// What all processes have said. Each process named is the first of its kind.
@@ -153,7 +167,7 @@ impl Network {
         self.communicator.process_at_rank(rank as i32)
     }
 
-    fn count(&self, change: impl FnOnce(&mut Traffic)) {
+    pub(super) fn count(&self, change: impl FnOnce(&mut Traffic)) {
         let mut traffic = self.traffic.get();
         change(&mut traffic);
         self.traffic.set(traffic);

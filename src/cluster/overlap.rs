@@ -5,7 +5,7 @@
 use stencil_core::geometry::{Axes, Axis, Block, Interval, PointSet};
 use stencil_core::table::Reduction;
 
-use super::plan::Draft;
+use super::draft::Draft;
 use super::share::Share;
 
 /// The rim is a multiple of this along each axis, so that its rows are worth a loop and the

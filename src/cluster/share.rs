@@ -7,8 +7,8 @@ use stencil_core::demand::{Demand, JoinFold};
 use stencil_core::geometry::{Block, PointSet};
 use stencil_core::ids::{BufferId, FieldId, IdVec};
 
+use super::draft::Draft;
 use super::local::{Processor, Runner};
-use super::plan::Draft;
 use crate::Error;
 use crate::field::Layout;
 use crate::run::share::Accepted;

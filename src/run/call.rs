@@ -197,7 +197,7 @@ impl RawTable {
 #[inline]
 pub unsafe fn call<S: Space>(compiled: Compiled, arguments: Arguments<'_>) -> Result<(), Error> {
     #[cfg(feature = "tracing")]
-    let _span = tracing::info_span!(target: "stencil", "stencil", name = compiled.table().footprint.name.as_str(), space = std::any::type_name::<S>().rsplit(':').next()).entered();
+    let _span = tracing::info_span!(target: "stencil", "stencil", name = compiled.table().footprint.name.as_str(), space = std::any::type_name::<S>().split('<').next().and_then(|path| path.rsplit(':').next())).entered();
     #[cfg(feature = "checks")]
     super::stale::refuse_stale_halos(&compiled.table().footprint, &arguments)?;
     // SAFETY: the caller's promise.

@@ -120,6 +120,8 @@ fn blocks_with_an_interior_and_a_rim() {
             [u, out],
             smooth_twice(u, out).and_then(|()| read_what_was_assigned(u, out))
         );
+        // The second stencil's parts would depend on each other.
+        assert_eq!(grid.traffic().overlapped, 1);
         Ok(())
     });
 }
