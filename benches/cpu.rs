@@ -1,0 +1,44 @@
+//! Times the workloads on the CPU. `benches/compare` reads what it prints.
+
+mod timing;
+mod workloads;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use stencil::Host;
+
+/// Times the workloads on the CPU, and prints a line of JSON for each.
+#[derive(Parser)]
+struct Options {
+    /// Default: all
+    names: Vec<String>,
+    /// Points along I, J and K
+    #[arg(long, num_args = 3, default_values_t = [512, 512, 80])]
+    size: Vec<usize>,
+    /// The least time to measure each
+    #[arg(long, default_value_t = 1.0)]
+    seconds: f64,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let Options { names, size, seconds, .. } = Options::parse();
+    let (shape, all) = ([size[0], size[1], size[2]], workloads::all::<Host>());
+    for name in &names {
+        ensure!(all.iter().any(|workload| workload.name == name), "no workload is called `{name}`");
+    }
+    for workload in all.iter().filter(|one| names.is_empty() || names.contains(&one.name.into())) {
+        let mut fields = workload.fields(shape)?;
+        (workload.call)(&mut fields)?;
+        let magnitudes = |values: Vec<f64>| values.iter().map(|value| value.abs()).sum();
+        let checksums: Vec<f64> = fields.outputs()?.into_iter().map(magnitudes).collect();
+        let median = timing::median(seconds, || (workload.call)(&mut fields))?;
+        let (name, bytes) = (workload.name, workload.least_bytes * size.iter().product::<usize>());
+        println!(
+            r#"{{"workload": "{name}", "seconds": {median:.6}, "bytes": {bytes}, "checksums": {checksums:?}}}"#
+        );
+    }
+    Ok(())
+}
