@@ -18,26 +18,39 @@ impl<T> SameAs<T> for T {}
 pub fn same<Expected, Found: SameAs<Expected>>(_: Witness<Expected>, _: Witness<Found>) {}
 
 macro_rules! requirements {
-    ($($test:ident $name:ident $message:literal $note:literal: $($bound:ident)?, $($ty:ty)*;)*) => {$(
+    ($($name:ident $message:literal $note:literal: $($bound:ident)?, $($ty:ty)*;)*) => {$(
         #[diagnostic::on_unimplemented(message = $message, label = "this is `{Self}`", note = $note)]
         pub trait $name {}
         $(#[diagnostic::do_not_recommend] impl<T: $bound> $name for T {})?
         $(#[diagnostic::do_not_recommend] impl $name for $ty {})*
-
-        #[inline(always)]
-        pub fn $test<T: $name>(_: Witness<T>) {}
     )*};
 }
 
 requirements! {
-    is_any Any "a stencil cannot compute with `{Self}`" "use a scalar": Datum, ;
-    is_scalar Ordered "expected a scalar, found `{Self}`" "test an enum with `==` or `match`": Scalar, ;
-    is_number Number "expected a number, found `{Self}`" "convert it first, as in `flag as i32`": Real, i8 i16 i32 i64 u8;
-    is_signed Signed "expected a signed number, found `{Self}`" "convert it first, as in `n as i32`": Real, i8 i16 i32 i64;
-    is_real Floating "expected `f32` or `f64`, found `{Self}`" "convert it first, as in `n as f64`": Real, ;
-    is_integer Integer "an integer stands where `{Self}` is expected, or the reverse" "a real literal has a point, as in `2.0`; `as i32` makes an integer": , i8 i16 i32 i64 u8;
-    is_bits Bits "expected an integer or a `bool`, found `{Self}`" "for a power, write `x.powi(2)` or `x.powf(y)`": , i8 i16 i32 i64 u8 bool;
+    Any "a stencil cannot compute with `{Self}`" "use a scalar": Datum, ;
+    Ordered "expected a scalar, found `{Self}`" "test an enum with `==` or `match`": Scalar, ;
+    Number "expected a number, found `{Self}`" "convert it first, as in `flag as i32`": Real, i8 i16 i32 i64 u8;
+    Signed "expected a signed number, found `{Self}`" "convert it first, as in `n as i32`": Real, i8 i16 i32 i64;
+    Floating "expected `f32` or `f64`, found `{Self}`" "convert it first, as in `n as f64`": Real, ;
+    Integer "an integer stands where `{Self}` is expected, or the reverse" "a real literal has a point, as in `2.0`; `as i32` makes an integer": , i8 i16 i32 i64 u8;
+    Bits "expected an integer or a `bool`, found `{Self}`" "for a power, write `x.powi(2)` or `x.powf(y)`": , i8 i16 i32 i64 u8 bool;
 }
+
+// Outside the macro, as rustc quotes the function in its error.
+#[inline(always)]
+pub fn is_any<T: Any>(_: Witness<T>) {}
+#[inline(always)]
+pub fn is_scalar<T: Ordered>(_: Witness<T>) {}
+#[inline(always)]
+pub fn is_number<T: Number>(_: Witness<T>) {}
+#[inline(always)]
+pub fn is_signed<T: Signed>(_: Witness<T>) {}
+#[inline(always)]
+pub fn is_real<T: Floating>(_: Witness<T>) {}
+#[inline(always)]
+pub fn is_integer<T: Integer>(_: Witness<T>) {}
+#[inline(always)]
+pub fn is_bits<T: Bits>(_: Witness<T>) {}
 
 #[inline(always)]
 pub fn holds<const VALUE: i64, T: Datum>(_: Witness<T>) {

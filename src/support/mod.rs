@@ -184,6 +184,9 @@ macro_rules! __not_a_function {
     ([$($next:tt)*] $($rest:tt)*) => { $($next)*! { $($rest)* {} } };
 }
 
+/// What a name such as `sqrt` stands for where a stencil calls it, and the user has no such item.
+pub fn placeholder() {}
+
 /// Prints the line of a `println!`. `place` has the number of points that reached it, and then the
 /// first one's position along each of `axes`.
 pub fn print(stencil: &str, axes: &str, place: &[Value], text: std::fmt::Arguments<'_>) {

@@ -6,6 +6,8 @@ use std::fmt::Display;
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 
+use crate::front::names::mentions;
+
 /// Proof that an error has been reported, so that what follows from it can be left unsaid.
 #[derive(Clone, Copy, Debug)]
 pub struct Reported(());
@@ -19,6 +21,8 @@ pub struct Errors {
     seen: HashSet<String>,
     /// How often an error has been met, here or in a function that is used.
     count: usize,
+    /// The names that an error accounts for, so that rustc need not look them up.
+    explained: HashSet<String>,
 }
 
 impl Errors {
@@ -34,7 +38,30 @@ impl Errors {
         problem: impl Display,
         help: impl Display,
     ) -> Reported {
+        self.explain(&syntax);
         self.add(syn::Error::new_spanned(syntax, message(problem, help)))
+    }
+
+    /// Fails silently if this problem has been reported anywhere: one change mends all its places.
+    pub fn repeated(&mut self, problem: &str) -> Outcome<()> {
+        let mut messages = self.errors.iter().map(syn::Error::to_string);
+        match messages.any(|message| message.lines().next() == Some(problem)) {
+            true => Err(self.inherit()),
+            false => Ok(()),
+        }
+    }
+
+    /// Notes that an error accounts for a name, or for the variables in some syntax. rustc must
+    /// still see the constants there, or it would find their imports unused.
+    pub fn explain(&mut self, syntax: &dyn ToTokens) {
+        let is_alone = syn::parse2::<syn::Ident>(syntax.to_token_stream()).is_ok();
+        let names = mentions(syntax).into_iter();
+        self.explained
+            .extend(names.filter(|name| is_alone || !name.starts_with(char::is_uppercase)));
+    }
+
+    pub fn explains(&self, name: &syn::Ident) -> bool {
+        self.explained.contains(&name.to_string())
     }
 
     pub fn add(&mut self, error: syn::Error) -> Reported {
@@ -94,5 +121,6 @@ pub fn source_text(syntax: &dyn ToTokens) -> String {
     let text = syntax.to_token_stream().to_string();
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let text = TIGHT.iter().fold(text, |text, (loose, tight)| text.replace(loose, tight));
-    text.replace("=[", "= [")
+    let text = text.replace("=[", "= [");
+    text.strip_prefix("- ").map_or_else(|| text.clone(), |operand| format!("-{operand}"))
 }

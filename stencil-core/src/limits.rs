@@ -10,6 +10,8 @@ pub const EXPRESSIONS: usize = 400_000;
 pub const STATEMENTS: usize = 20_000;
 /// The iterations of all unrolled loops and the inlined calls, together.
 pub const EXPANSIONS: usize = 20_000;
+/// The statements that are searched to work out, inside a loop, a value at another point.
+pub const SEARCHED: usize = 2_000_000;
 /// The tokens of one expression along its deepest path; a bracket counts as several.
 pub const NESTING: usize = 2_000;
 /// The depth of an expression, with its functions inlined.

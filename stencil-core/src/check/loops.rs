@@ -57,7 +57,7 @@ pub fn neighbour_in_repeat(name: &str) -> (String, &'static str) {
         format!(
             "a run-time loop iterates at each point by itself, so it cannot read `{name}`, which it assigns, at an offset"
         ),
-        "give the loop known bounds, or call the stencil in a loop of a `#[stencil::program]`",
+        "for a recurrence along K write `for K in forward(..)`; else give the loop known bounds, or call the stencil in a loop of a `#[stencil::program]`",
     )
 }
 
@@ -122,7 +122,7 @@ fn neighbours_of_parameters(stencil: &Stencil, body: &[Node], errors: &mut Error
         .filter_map(|buffer| Some((buffer, stencil.buffers[buffer].role.field()?)));
     let mut tainted: HashMap<BufferId, FieldId> = parameters.collect();
     while spread(&statements, &mut tainted) {}
-    let before = errors.count();
+    let mut reported = HashSet::new();
     for (read, span) in statements.iter().flat_map(|(_, reads)| reads) {
         let Some(&field) = tainted.get(&read.buffer) else { continue };
         if !(read.access().moves_along() & Axes::IJ).is_empty() {
@@ -134,10 +134,12 @@ fn neighbours_of_parameters(stencil: &Stencil, body: &[Node], errors: &mut Error
             let help = format!(
                 "for the values before the loop, copy them first with `let old = {field};`; for the new ones, read them after the loop"
             );
-            errors.at(*span, problem, help);
+            if reported.insert(problem.clone()) {
+                errors.at(*span, problem, help);
+            }
         }
     }
-    errors.count() > before
+    !reported.is_empty()
 }
 
 type Accesses = (Option<Place>, Vec<(Place, Span)>);

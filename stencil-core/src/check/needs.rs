@@ -1,12 +1,14 @@
 //! Mistakes that show in the points where statements are computed, on a roomy grid.
 
-use super::{name, reads};
+use super::name;
 use crate::analysis::{footprint, samples};
 use crate::demand::{Demand, Geometry, Unassigned};
 use crate::errors::Errors;
 use crate::geometry::{Axes, Axis};
-use crate::oir::{Node, Stencil, walk};
+use crate::oir::{Expr, Node, Stencil, walk};
 use crate::table::Role;
+
+const MOST_UNASSIGNED: usize = 8;
 
 pub fn check(stencil: &Stencil, errors: &mut Errors) {
     let statements = stencil.statements();
@@ -21,11 +23,15 @@ pub fn check(stencil: &Stencil, errors: &mut Errors) {
     if !may_be_unassigned && !stores_off_centre && stencil.repeats == 0 {
         return;
     }
-    let footprint = footprint(stencil);
+    let mut footprint = footprint(stencil);
     for geometry in samples(&footprint) {
-        let demand = Demand::new(&footprint, &geometry);
-        if let Some(read) = demand.unassigned {
+        let mut demand = Demand::new(&footprint, &geometry);
+        // A walk finds only the first.
+        for _ in 0..MOST_UNASSIGNED {
+            let Some(read) = demand.unassigned else { break };
             unassigned(stencil, &read, &geometry, errors);
+            footprint.buffers[read.buffer].role = Role::Temporary { may_be_unassigned: false };
+            demand = Demand::new(&footprint, &geometry);
         }
         if let Some((step, buffer)) = demand.stray_store(&footprint, &geometry.domain) {
             let problem = format!(
@@ -45,8 +51,11 @@ pub fn check(stencil: &Stencil, errors: &mut Errors) {
 
 fn unassigned(stencil: &Stencil, read: &Unassigned, geometry: &Geometry, errors: &mut Errors) {
     let statement = stencil.statements()[read.reader.0 as usize];
-    let of_buffer =
-        reads(stencil, statement).into_iter().filter(|(place, _)| place.buffer == read.buffer);
+    let parts = stencil.exprs.reachable(&statement.roots()).into_iter();
+    let of_buffer = parts.filter_map(|id| match stencil.exprs[id] {
+        Expr::Load(place) if place.buffer == read.buffer => Some((place, stencil.exprs.span(id))),
+        _ => None,
+    });
     let span = of_buffer
         .max_by_key(|(place, _)| !place.is_centre())
         .map_or(statement.span, |(_, span)| span);

@@ -26,10 +26,11 @@ pub fn dispatch(
     variants: &[Variant],
     function: &syn::ItemFn,
     signature: &Signature,
+    hints: &TokenStream,
 ) -> (TokenStream, TokenStream) {
     let (mut items, mut calls, mut tests) = (TokenStream::new(), Vec::new(), Vec::new());
     for (number, variant) in variants.iter().enumerate() {
-        let (kernels, compiled) = kernels(variant, number);
+        let (kernels, compiled) = kernels(variant, number, hints);
         items.extend(kernels);
         calls.push(call(variant, &compiled, &function.sig.output, &signature.space));
         let equalities = variant.listed.iter().map(|(name, value)| {
@@ -53,7 +54,7 @@ pub fn dispatch(
 }
 
 /// The items with a variant's kernels, and an expression for the run time's `Compiled`.
-fn kernels(variant: &Variant, number: usize) -> (TokenStream, TokenStream) {
+fn kernels(variant: &Variant, number: usize, hints: &TokenStream) -> (TokenStream, TokenStream) {
     let witnesses = &variant.lowered.witnesses;
     let (module, instance) =
         (format_ident!("__variant{number}"), format_ident!("__instance{number}"));
@@ -78,6 +79,7 @@ fn kernels(variant: &Variant, number: usize) -> (TokenStream, TokenStream) {
     items.extend(quote! {
         #[inline(never)]
         fn #instance() -> ::stencil::__private::Compiled {
+            #hints
             #declarations
             #compiled
         }

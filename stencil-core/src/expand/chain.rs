@@ -3,12 +3,14 @@
 //! Each function, stencil and struct has a macro under its own name. `m! { [next] rest }` expands
 //! to `next! { rest { BUNDLE } }`, so a chain of them hands all bundles to the last.
 
-use proc_macro2::{Literal, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 
 use super::{function, stencil};
+use crate::front::advice::instead_of_call;
 use crate::front::library::{Definition, DefinitionId, Item, Library};
+use crate::front::names::path_span;
 
 /// What the end of a chain does.
 #[derive(Clone, Copy)]
@@ -74,13 +76,19 @@ impl Request {
         let paths = &definition.names.dependencies;
         let links: Vec<_> =
             (0..paths.len()).map(|number| format_ident!("__link{number}")).collect();
+        let imports = paths.iter().zip(&links).map(|(path, link)| {
+            let (span, mut link) = (Span::call_site().located_at(path_span(path)), link.clone());
+            link.set_span(span);
+            quote_spanned!(span=> use #path as #link;)
+        });
+        let placeholders = self.placeholders(paths);
         // With a block fewer, name resolution is ambiguous or stuck.
         let contents = match &links[..] {
             [] => self.complete(definition, &Library::default()),
             [first, rest @ ..] => quote! {
                 #(use ::stencil::__private::not_a_function as #links;)*
                 {
-                    #(use #paths as #links;)*
+                    #(#imports)*
                     { #first! { #([#rest])* [::stencil::__finish] #self } }
                 }
             },
@@ -88,7 +96,29 @@ impl Request {
         quote! {
             #[allow(unused_imports, clippy::all, clippy::pedantic, clippy::nursery)]
             const _: () = { #contents };
+            #placeholders
         }
+    }
+
+    /// Lets the import of a callee such as `sqrt` succeed, so that our error is the only one.
+    /// A glob yields to the user's own item of that name.
+    fn placeholders(&self, callees: &[syn::Path]) -> Option<TokenStream> {
+        let argument = syn::Expr::Verbatim(TokenStream::new());
+        let is_foreign =
+            |name: &&syn::Ident| instead_of_call(&name.to_string(), &[&argument]).is_some();
+        let names: Vec<_> =
+            callees.iter().filter_map(syn::Path::get_ident).filter(is_foreign).collect();
+        let module = format_ident!("__placeholders_{:x}", self.id);
+        (!names.is_empty()).then(|| {
+            quote! {
+                #[allow(unused_imports, unreachable_pub)]
+                mod #module {
+                    #(pub use ::stencil::__private::placeholder as #names;)*
+                }
+                #[allow(unused_imports, clippy::wildcard_imports)]
+                use #module::*;
+            }
+        })
     }
 
     fn complete(&self, definition: Definition, library: &Library) -> TokenStream {

@@ -5,8 +5,9 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
 use super::chain::{self, Request, Task};
+use super::parse::{Parsed, parse_function};
 use super::signature::Signature;
-use super::{parse_function, witnesses};
+use super::witnesses;
 use crate::errors::Errors;
 use crate::front::library::{Definition, DefinitionId, Item, Library};
 use crate::front::names::FreeNames;
@@ -14,7 +15,7 @@ use crate::front::{Lowered, check_function};
 
 pub fn function(arguments: TokenStream, item: TokenStream, id: DefinitionId) -> TokenStream {
     let mut errors = Errors::default();
-    let Ok(mut function) = parse_function(item, &mut errors) else {
+    let Ok(Parsed { mut function, failure }) = parse_function(item, &mut errors) else {
         return errors.to_compile_errors();
     };
     if let Some(receiver) = function.sig.receiver() {
@@ -41,9 +42,9 @@ pub fn function(arguments: TokenStream, item: TokenStream, id: DefinitionId) -> 
         #[allow(clippy::module_name_repetitions, clippy::empty_enums)]
         #visibility enum #name {}
     };
-    if errors.check().is_err() {
+    if errors.check().is_err() || failure.is_some() {
         let broken = broken(&function, id, &errors);
-        return quote!(#marker #broken);
+        return quote!(#marker #failure #broken);
     }
     let mut request = Request { task: Task::Probe, id, arguments, function };
     let probe = (!dependencies.is_empty()).then(|| request.start_with_fallback());
@@ -70,14 +71,20 @@ pub fn probe(request: &Request, definition: &Definition, library: &Library) -> T
 pub fn complete(request: &Request, definition: Definition, library: &Library) -> TokenStream {
     let (function, mut errors) = (&request.function, Errors::default());
     let Ok(lowered) = check_function(&definition, function, library, &mut errors) else {
-        return broken(function, request.id, &errors);
+        let (broken, checker) =
+            (broken(function, request.id, &errors), checker(function, &definition, None, &errors));
+        return quote! {
+            #broken
+            #[allow(warnings, clippy::all, clippy::pedantic, clippy::nursery)]
+            const _: () = { #checker };
+        };
     };
     let name = &function.sig.ident;
     let callees = library.iter().map(|(callee, _)| callee);
     let export = chain::export(&function.vis, name, request.id, &quote!(#definition #(#callees)*));
     let own = slots(&definition, None);
     let inherited = library.iter().map(|(callee, owner)| slots(callee, Some(owner)));
-    let checker = checker(function, &definition, &lowered);
+    let checker = checker(function, &definition, Some(&lowered), &errors);
     quote! {
         #export
 
@@ -94,8 +101,9 @@ pub fn complete(request: &Request, definition: Definition, library: &Library) ->
 /// A definition's slots: from its own names, or else from those of the callee that has them.
 fn slots(definition: &Definition, owner: Option<&TokenStream>) -> TokenStream {
     let (names, private) = (&definition.names, quote!(::stencil::__private));
+    let hints = witnesses::hints(definition, &[]);
     let slot = |name: syn::Ident, ty: TokenStream, value: TokenStream| {
-        let value = owner.map_or(value, |owner| quote!(#owner::#name()));
+        let value = owner.map_or(quote!(#hints #value), |owner| quote!(#owner::#name()));
         quote!(#[inline(always)] pub fn #name() -> #ty { #value })
     };
     let constants = names.constants.iter().enumerate().map(|(number, path)| {
@@ -123,11 +131,16 @@ fn slots(definition: &Definition, owner: Option<&TokenStream>) -> TokenStream {
 }
 
 /// A function that is never called, in which rustc checks the types.
-fn checker(function: &syn::ItemFn, definition: &Definition, lowered: &Lowered) -> TokenStream {
+fn checker(
+    function: &syn::ItemFn,
+    definition: &Definition,
+    lowered: Option<&Lowered>,
+    errors: &Errors,
+) -> TokenStream {
     let signature = Signature::new(function);
-    let Signature { generics, inputs, written, .. } = &signature;
+    let Signature { generics, inputs, .. } = &signature;
     let clause = &generics.where_clause;
     let (mentions, checks) =
-        (witnesses::mentions(definition, written, false), witnesses::checks(lowered));
+        (witnesses::mentions(definition, &signature, errors), lowered.map(witnesses::checks));
     quote!(fn __check #generics (#inputs) #clause { #mentions #checks })
 }

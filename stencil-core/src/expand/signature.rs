@@ -29,6 +29,7 @@ impl Signature {
             generics: function.sig.generics.clone(),
             written: Vec::new(),
             has_blank: false,
+            has_failed: false,
         };
         let (mut names, mut types) = (Vec::new(), Vec::new());
         for (number, input) in function.sig.inputs.iter().enumerate() {
@@ -39,7 +40,13 @@ impl Signature {
             });
             types.push(rewriter.parameter(&typed.ty));
         }
-        let Rewriter { mut generics, written, .. } = rewriter;
+        let Rewriter { mut generics, written, has_failed, .. } = rewriter;
+        if has_failed && written.is_empty() {
+            // No field is left for callers to infer the space from.
+            let on_host =
+                syn::parse_quote!(::stencil::Host: ::stencil::__private::check::SameAs<#space>);
+            generics.make_where_clause().predicates.push(on_host);
+        }
         generics.params.push(syn::parse_quote!(#space: ::stencil::Space));
         let arguments = generics.params.iter().filter_map(|generic| match generic {
             syn::GenericParam::Lifetime(_) => None,
@@ -77,6 +84,7 @@ struct Rewriter<'a> {
     generics: syn::Generics,
     written: Vec<syn::Type>,
     has_blank: bool,
+    has_failed: bool,
 }
 
 impl Rewriter<'_> {
@@ -84,9 +92,12 @@ impl Rewriter<'_> {
         let (mut ty, space) = (written.clone(), self.space);
         self.has_blank = false;
         let kind = Kind::parse(written, &mut Errors::default());
-        if kind.is_ok() {
-            self.visit_type_mut(&mut ty);
+        if kind.is_err() {
+            // It has its error. Any argument will do, so that callers add none.
+            self.has_failed = true;
+            return syn::parse_quote!(impl ::core::marker::Sized);
         }
+        self.visit_type_mut(&mut ty);
         // A struct that names no space has its own, or has no fields and goes with any.
         if let (Ok(Kind::Struct { .. }), false) = (kind, self.has_blank)
             && let Ok(Kind::Struct { path, .. }) = Kind::parse(&ty, &mut Errors::default())

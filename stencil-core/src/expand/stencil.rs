@@ -5,8 +5,9 @@ use quote::{quote, quote_spanned};
 
 use super::body::{self, Variant};
 use super::chain::{self, Request, Task};
+use super::parse::{Parsed, parse_function};
 use super::signature::Signature;
-use super::{local, parse_function, witnesses};
+use super::{local, witnesses};
 use crate::errors::{Errors, Outcome};
 use crate::front::library::{Definition, DefinitionId, Item, Library};
 use crate::front::lower_stencil;
@@ -14,7 +15,7 @@ use crate::front::options::Options;
 
 pub fn stencil(arguments: TokenStream, item: TokenStream, id: DefinitionId) -> TokenStream {
     let mut errors = Errors::default();
-    let Ok(mut function) = parse_function(item, &mut errors) else {
+    let Ok(Parsed { mut function, failure }) = parse_function(item, &mut errors) else {
         return errors.to_compile_errors();
     };
     if let Some(receiver) = function.sig.receiver() {
@@ -30,12 +31,14 @@ pub fn stencil(arguments: TokenStream, item: TokenStream, id: DefinitionId) -> T
     let summary = format!("[`{name}()`] on a chosen domain, and what the compiler made of it.");
     let unresolved = Definition::new(id, Item::Stencil(function.clone()), Vec::new());
     let bundle = chain::export(visibility, name, id, &unresolved);
+    let stand_in = (!unresolved.names.dependencies.is_empty()).then(|| stand_in(name, &signature));
     let items = quote! {
         #(#attributes)*
         #[allow(clippy::too_many_arguments, clippy::missing_errors_doc, clippy::used_underscore_binding)]
         #[allow(clippy::fn_params_excessive_bools, clippy::similar_names, clippy::many_single_char_names)]
         #[inline]
         #visibility fn #name #header {
+            #stand_in
             #name::__run #turbofish (::core::option::Option::None, #(#names),*)
         }
 
@@ -48,21 +51,46 @@ pub fn stencil(arguments: TokenStream, item: TokenStream, id: DefinitionId) -> T
 
         #bundle
     };
+    if let Some(failure) = failure {
+        let methods = methods(&function, &unresolved, &[], &errors);
+        return quote!(#items #failure #methods);
+    }
     let chain = Request { task: Task::Stencil, id, arguments, function }.start_with_fallback();
     quote!(#items #chain)
 }
 
-/// The struct's methods. After an error they have no bodies, so that callers add no errors.
+/// A `__run` that the real one hides. It is called if rustc has refused a link of the chain.
+fn stand_in(name: &syn::Ident, signature: &Signature) -> TokenStream {
+    let header = signature.with(&quote!(_: ::core::option::Option<()>,));
+    quote! {
+        #[allow(warnings, clippy::all, clippy::pedantic, clippy::nursery)]
+        trait __StandIn {
+            fn __run #header { ::core::unreachable!() }
+        }
+        impl __StandIn for #name {}
+    }
+}
+
 pub fn complete(request: &Request, definition: &Definition, library: &Library) -> TokenStream {
-    let (function, mut errors) = (&request.function, Errors::default());
-    let signature = Signature::new(function);
+    let mut errors = Errors::default();
     let variants = compile_variants(request, definition, library, &mut errors).unwrap_or_default();
+    methods(&request.function, definition, &variants, &errors)
+}
+
+/// The struct's methods. After an error they have no bodies, so that callers add no errors.
+fn methods(
+    function: &syn::ItemFn,
+    definition: &Definition,
+    variants: &[Variant],
+    errors: &Errors,
+) -> TokenStream {
+    let signature = Signature::new(function);
     let (name, domain) = (&function.sig.ident, local("domain"));
-    let (items, body) = match &variants[..] {
+    let (items, body) = match variants {
         [] => (errors.to_compile_errors(), quote!(::core::unreachable!())),
-        _ => body::dispatch(&variants, function, &signature),
+        _ => body::dispatch(variants, function, &signature, &witnesses::hints(definition, &[])),
     };
-    let mentions = witnesses::mentions(definition, &signature.written, !variants.is_empty());
+    let mentions = witnesses::mentions(definition, &signature, errors);
     let (rank, generic_rank) = match variants.first() {
         Some(variant) => {
             let rank = variant.compiled.source.axes.iter().count();
@@ -73,7 +101,7 @@ pub fn complete(request: &Request, definition: &Definition, library: &Library) -
     let ranges = quote!(::core::ops::Range<isize>);
     let run = signature.with(&quote!(&self,));
     let inner = signature.with(&quote!(#domain: ::core::option::Option<&[#ranges]>,));
-    let (turbofish, names, insight) = (&signature.turbofish, &signature.names, insight(&variants));
+    let (turbofish, names, insight) = (&signature.turbofish, &signature.names, insight(variants));
     quote! {
         #items
 

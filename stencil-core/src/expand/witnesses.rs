@@ -3,6 +3,8 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
+use super::signature::Signature;
+use crate::errors::Errors;
 use crate::front::Lowered;
 use crate::front::library::Definition;
 use crate::front::types::{Check, Witness};
@@ -92,13 +94,30 @@ fn subject(types: &Tree<Ty>, at: Span) -> TokenStream {
     }
 }
 
-/// Names what the body takes from around it, so that rustc finds no import or constant unused.
-pub fn mentions(definition: &Definition, fields: &[syn::Type], is_sound: bool) -> TokenStream {
-    let names = &definition.names;
-    let values =
-        names.constants.iter().chain(&names.tables).filter(|_| is_sound).chain(&names.axes);
+/// Names what the body takes from around it, so that rustc finds no import or constant unused,
+/// and reports the names that it cannot find beside our errors.
+pub fn mentions(definition: &Definition, signature: &Signature, errors: &Errors) -> TokenStream {
+    let (names, fields) = (&definition.names, &signature.written);
+    let is_open = |path: &&syn::Path| path.get_ident().is_none_or(|name| !errors.explains(name));
+    let values = names.constants.iter().chain(&names.tables).filter(is_open).chain(&names.axes);
+    let hints = hints(definition, &signature.names);
     quote! {
+        #hints
         #(let _ = &#values;)*
         #(let _: ::core::marker::PhantomData<#fields>;)*
     }
+}
+
+/// Declares the body's variables, other than those `in_scope`, if a free name looks like one.
+/// rustc then suggests them for a misspelt name, and merges its errors from several functions.
+pub fn hints(definition: &Definition, in_scope: &[syn::Ident]) -> TokenStream {
+    let names = &definition.names;
+    let free = || names.constants.iter().chain(&names.tables).filter_map(syn::Path::get_ident);
+    let is_lower = |name: &syn::Ident| name.to_string().starts_with(char::is_lowercase);
+    if !free().any(is_lower) {
+        return TokenStream::new();
+    }
+    let is_new = |name: &&syn::Ident| !in_scope.contains(name) && free().all(|free| free != *name);
+    let locals = names.locals.iter().filter(|name| is_lower(name)).filter(is_new);
+    quote!(#(#[allow(unused_variables, non_snake_case)] let #locals = ();)*)
 }

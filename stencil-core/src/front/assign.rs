@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use proc_macro2::Span;
 
+use super::advice::most_similar;
 use super::index::{Component, Move};
 use super::lowering::Lowering;
 use super::names::{bare, span_of};
@@ -35,6 +36,7 @@ impl Lowering<'_> {
     pub fn assignment(&mut self, assign: &syn::ExprAssign) -> Flow<Value> {
         let value = self.value(&assign.right);
         if let Err(Stop::Failed) = value {
+            self.errors.explain(&assign.left);
             self.give_up_on(&assign.left);
         }
         self.assign(&assign.left, &value?, (&*assign.right).into())
@@ -170,12 +172,17 @@ impl Lowering<'_> {
                     (Some(Binding::Value(_)), _) => {
                         format!("make a temporary of it: `let mut {name} = {name};`")
                     }
+                    (None, syn::Expr::Path(_))
+                        if let Some(similar) = most_similar(&name, self.frame().names()) =>
+                    {
+                        format!("did you mean `{similar}`? A new temporary is declared with `let`")
+                    }
                     (None, syn::Expr::Path(_)) => format!(
                         "declare a temporary with `let {name} = ..;`, or add a `&mut Field` parameter"
                     ),
                     _ => "only `&mut` fields and temporaries can be assigned".into(),
                 };
-                Err(self.fail(left, format!("cannot assign to `{name}`"), help))
+                Err(self.fail_once(left, format!("cannot assign to `{name}`"), help))
             }
         }
     }
@@ -201,7 +208,7 @@ impl Lowering<'_> {
             ),
             Mutability::Mutable => return Ok(()),
         };
-        Err(self.fail(left, problem, help))
+        Err(self.fail_once(left, problem, help))
     }
 
     fn at_level(

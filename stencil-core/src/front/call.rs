@@ -1,10 +1,10 @@
 //! Inlining of functions.
 
+use super::advice;
 use super::block::Declared;
 use super::exit::Kind as TargetKind;
 use super::library::Item;
 use super::lowering::Lowering;
-use super::method::our_name;
 use super::names::{self, as_path, bare, path_span, tail_of};
 use super::operation::At;
 use super::scope::{Binding, Frame, Generic};
@@ -52,9 +52,10 @@ impl<'a> Lowering<'a> {
             let names: Vec<_> =
                 parameters.iter().map(|parameter| parameter.name.to_string()).collect();
             let problem = format!(
-                "`{}` takes {} arguments, not {}",
+                "`{}` takes {} argument{}, not {}",
                 function.sig.ident,
                 names.len(),
+                if names.len() == 1 { "" } else { "s" },
                 call.args.len()
             );
             return Err(self.fail(call, problem, format!("give it `({})`", names.join(", "))));
@@ -124,19 +125,27 @@ impl<'a> Lowering<'a> {
         let (text, path) = (source_text(&call.func), as_path(&call.func));
         let name = path.and_then(|path| path.segments.last()).map(|last| last.ident.to_string());
         let name = name.unwrap_or_default();
-        let help = match (our_name(&name), &*name) {
-            _ if path.is_some_and(|path| self.lookup(path).is_some()) => {
-                format!("a neighbour stands in square brackets, as in `{text}[I + 1]`")
+        let arguments: Vec<_> = call.args.iter().collect();
+        self.errors.explain(call);
+        if path.is_some_and(|path| self.lookup(path).is_some()) {
+            let access = advice::translated_access(&text, &arguments);
+            let access = access.unwrap_or(format!("{text}[I + 1]"));
+            let help = format!("a neighbour stands in square brackets; write `{access}`");
+            return self.fail(call, format!("`{text}` is not a function"), help);
+        }
+        let problem = format!("`{text}` is not a `#[stencil::function]`");
+        let help = match &*name {
+            _ if let Some(help) = advice::instead_of_call(&name, &arguments) => help,
+            "forward" | "backward" | "parallel" => format!("write `for K in {name}(..) {{ .. }}`"),
+            "Ok" | "Err" => {
+                "leave it out: the body gives no `Result`, and fails with `assert!`".into()
             }
-            (Some(ours), _) => format!("mathematical functions are methods: write `x.{ours}(..)`"),
-            (_, "forward" | "backward" | "parallel") => format!("write `for K in {name}(..) {{ .. }}`"),
-            (_, "sum" | "any" | "all") => format!("write `reduce::{name}(..)`"),
-            (_, "from" | "into" | "float" | "real" | "int") => "convert with `as`".into(),
-            (_, "zeros" | "zeros_like") => "a temporary needs no allocation: write `let mut t = 0.0;`".into(),
-            (_, "swap") => "write `(a, b) = (b, a);`".into(),
-            _ => "mark it `#[stencil::function]`, or call it outside and pass its value as a parameter".into(),
+            _ => {
+                let help = "define it with that attribute, or call it outside and pass its value as a parameter";
+                return self.fail_once(&call.func, problem, help);
+            }
         };
-        self.fail(&call.func, format!("`{text}` is not a `#[stencil::function]`"), help)
+        self.fail(&call.func, problem, help)
     }
 
     /// Binds a function's generic parameters, from a turbofish or by inference.

@@ -4,6 +4,7 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 
 use super::lowering::Lowering;
+use super::names::bare;
 use super::operation::At;
 use super::value::{Flow, Tree, Value};
 use crate::geometry::Axis;
@@ -23,6 +24,18 @@ pub struct Bound {
 impl Lowering<'_> {
     /// Evaluates a condition now, so that later stores do not change it.
     pub fn condition(&mut self, expr: &syn::Expr) -> Flow<CondId> {
+        let meant = match bare(expr) {
+            syn::Expr::Assign(_) => Some("=="),
+            syn::Expr::Binary(syn::ExprBinary { op: syn::BinOp::DivAssign(_), .. }) => Some("!="),
+            _ => None,
+        };
+        if let Some(meant) = meant {
+            return Err(self.fail(
+                expr,
+                "this assigns, and is no condition",
+                format!("compare with `{meant}`"),
+            ));
+        }
         let id = self.scalar(expr)?;
         self.test(id, expr.into())
     }

@@ -4,6 +4,7 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{BinOp, UnOp};
 
+use super::advice::our_name;
 use super::lowering::Lowering;
 use super::names::{bare, is_negative_literal, span_of};
 use super::operation::At;
@@ -16,7 +17,7 @@ use crate::ids::{ExprId, TypeId};
 use crate::limits;
 use crate::oir::{Expr, Literal};
 use crate::scalar::{Op, Requirement, ScalarType};
-use crate::table::Ty;
+use crate::table::{Role, Ty};
 
 impl Lowering<'_> {
     /// Lowers an expression for its value. Blocks in it may assign only their own locals.
@@ -91,7 +92,8 @@ impl Lowering<'_> {
 
     fn named(&mut self, expr: &syn::Expr) -> Flow<Value> {
         if let Some(binding) = self.entity(expr) {
-            return self.value_of(binding, expr);
+            let value = self.value_of(binding, expr)?;
+            return Ok(value.map(|id| self.located(id, span_of(expr))));
         }
         if let Some(axis) = self.axis(expr) {
             let position = self.add_typed(Expr::Position(axis?), ScalarType::I32, span_of(expr));
@@ -109,6 +111,19 @@ impl Lowering<'_> {
         }
     }
 
+    /// A read that may find no value gets a node of its own, so that an error can point at it.
+    fn located(&mut self, id: ExprId, span: Span) -> ExprId {
+        match self.stencil.exprs[id] {
+            Expr::Load(place)
+                if self.stencil.buffers[place.buffer].role
+                    == (Role::Temporary { may_be_unassigned: true }) =>
+            {
+                self.add(Expr::Load(place), self.type_of(id), span)
+            }
+            _ => id,
+        }
+    }
+
     pub fn tuple_member<'t, T: Copy>(
         &mut self,
         base: &'t Tree<T>,
@@ -119,9 +134,14 @@ impl Lowering<'_> {
             _ => None,
         };
         found.ok_or_else(|| {
-            let problem = format!("{} has no member `{}`", base.describe(), source_text(member));
-            let help = "members belong to tuples and to parameters such as `state: &State`; \
-                        the grid's size is `I.len()`, and a component is `v[0]`";
+            let name = source_text(member);
+            let problem = format!("{} has no member `{name}`", base.describe());
+            let help = match our_name(if name == "T" { "transpose" } else { &name }) {
+                Some(method) => format!("call the method, as in `x.{method}()`"),
+                None => "members belong to tuples and to parameters such as `state: &State`; \
+                        the grid's size is `I.len()`, and a component is `v[0]`"
+                    .into(),
+            };
             self.fail(member, problem, help)
         })
     }
@@ -140,6 +160,11 @@ impl Lowering<'_> {
         let digits = format!("{sign}{digits}").replace("--", "");
         let ty = match literal.suffix() {
             "" => self.types.open(),
+            suffix if suffix.starts_with(['d', 'D']) || suffix == "wp" => {
+                let help =
+                    "write it as in `1.0` or `2.5e-3`: a literal takes the type that its use needs";
+                return Err(self.fail(literal, format!("a number cannot end in `{suffix}`"), help));
+            }
             suffix => self.resolve_type(&syn::Ident::new(suffix, span).into())?,
         };
         let site = self.site(span);
@@ -201,6 +226,10 @@ impl Lowering<'_> {
             let help =
                 "write `x.powi(2)` or `x.powf(y)`; to multiply, a field needs no `*` of its own";
             return Err(self.fail(binary, "there is no operator `**`", help));
+        }
+        if op == Op::Xor && left.leaves().into_iter().any(|id| self.is_plainly_real(id)) {
+            let help = "for a power, write `x.powi(2)` or `x.powf(y)`";
+            return Err(self.fail(binary, "`^` is the exclusive or of integers", help));
         }
         let right = self.value(&binary.right)?;
         let (name, span) = (format!("`{}`", source_text(&binary.op)), binary.op.span());

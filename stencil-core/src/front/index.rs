@@ -3,6 +3,7 @@
 use proc_macro2::Span;
 use quote::ToTokens;
 
+use super::advice::translated_access;
 use super::lowering::Lowering;
 use super::names::{as_path, bare, is_negative_literal, span_of};
 use super::scope::Binding;
@@ -83,31 +84,37 @@ impl Lowering<'_> {
     }
 
     pub fn not_an_array<T: Copy>(&mut self, base: &Tree<T>, access: &syn::ExprIndex) -> Stop {
-        let (name, index) = (source_text(&access.expr), source_text(&access.index));
-        let first_word = index.trim_start_matches('[').split([' ', ',', ']']).next();
-        let help = match (base, bare(&access.index)) {
-            (Tree::Tuple(_), _) => "a tuple's members are `.0`, `.1` and so on".into(),
-            _ if matches!(first_word, Some("i" | "j" | "k")) => {
-                "a statement covers all points with no loop, and the axes are `I`, `J` and `K`, \
-                 as in `u[I + 1]`"
-                    .into()
-            }
-            (_, syn::Expr::Array(_) | syn::Expr::Tuple(_)) => {
+        let name = source_text(&access.expr);
+        let parts = match bare(&access.index) {
+            syn::Expr::Array(syn::ExprArray { elems, .. })
+            | syn::Expr::Tuple(syn::ExprTuple { elems, .. }) => elems.iter().collect(),
+            single => vec![single],
+        };
+        let ours = translated_access(&name, &parts);
+        let counts = parts.iter().any(|part| source_text(part).starts_with(['i', 'j', 'k']));
+        let help = match (base, bare(&access.index), ours) {
+            (Tree::Tuple(_), ..) => "a tuple's members are `.0`, `.1` and so on".into(),
+            (_, _, Some(ours)) if counts => format!(
+                "a statement covers all points with no loop, and the axes are `I`, `J` and `K`; write `{ours}`"
+            ),
+            (_, _, Some(ours)) => format!("an offset names the axes that move; write `{ours}`"),
+            (_, syn::Expr::Array(_) | syn::Expr::Tuple(_), _) => {
                 format!(
                     "name the axes that move, as in `{name}[I + 1]` or `{name}[[I - 1, K + 2]]`"
                 )
             }
-            (_, syn::Expr::Range(_)) => {
-                format!(
-                    "a statement covers all points: write `{name}`, or `{name}[I + 1]` for a neighbour"
-                )
-            }
+            (_, syn::Expr::Range(_), _) => format!(
+                "a statement covers all points: write `{name}`, or `{name}[I + 1]` for a neighbour"
+            ),
             _ => format!(
                 "start the index with an axis: `{name}[I + 1]` is a neighbour, and `{name}[K.at(n)]` is level `n`"
             ),
         };
-        let problem =
-            format!("`{name}` is {} at each point, and has no components", base.describe());
+        let problem = format!(
+            "`{name}` is {} at each point, and cannot be indexed like this",
+            base.describe()
+        );
+        self.errors.explain(&quote::quote!(i j k));
         self.fail(&access.index, problem, help)
     }
 
@@ -202,6 +209,12 @@ impl Lowering<'_> {
         let mut offset = self.wide_integer(0, span);
         for (number, (subtracts, term)) in terms.into_iter().rev().enumerate() {
             let id = self.scalar(term)?;
+            if self.is_plainly_real(id) {
+                let help = format!(
+                    "between two points, write `0.5 * (u + u[{axis} + 1])`; or convert it with `as i32`"
+                );
+                return Err(self.fail(term, "an offset is a whole number of points", help));
+            }
             self.require(id, Requirement::Integer, "an offset", span_of(term));
             if axis != Axis::K && !self.known.contains_key(&id) {
                 return Err(self.unknown_offset(axis, term));

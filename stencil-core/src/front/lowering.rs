@@ -88,6 +88,7 @@ pub struct Lowering<'a> {
     statement: usize,
     emitted: usize,
     expansions: usize,
+    pub searched: usize,
     pub depth: usize,
     /// Whether a limit has been passed, after which nothing more is lowered.
     is_exhausted: bool,
@@ -124,6 +125,7 @@ impl<'a> Lowering<'a> {
             statement: 0,
             emitted: 0,
             expansions: 0,
+            searched: 0,
             depth: 0,
             is_exhausted: false,
         }
@@ -140,6 +142,7 @@ impl<'a> Lowering<'a> {
 
     /// Reports a problem with some syntax, and what to write instead.
     pub fn fail(&mut self, at: &dyn ToTokens, problem: impl Display, help: impl Display) -> Stop {
+        self.types.overlook(self.statement);
         match self.frames.get(1) {
             None => self.errors.on(at, problem, help).into(),
             Some(outermost) => {
@@ -147,6 +150,14 @@ impl<'a> Lowering<'a> {
                 let problem = format!("{problem} (at `{text}` in `{function}`)");
                 self.errors.at(outermost.call, problem, help).into()
             }
+        }
+    }
+
+    /// Reports a problem at only the first of its places, as one change mends them all.
+    pub fn fail_once(&mut self, at: &dyn ToTokens, problem: String, help: impl Display) -> Stop {
+        match self.errors.repeated(&problem) {
+            Ok(()) => self.fail(at, problem, help),
+            Err(reported) => reported.into(),
         }
     }
 
@@ -170,6 +181,8 @@ impl<'a> Lowering<'a> {
             (limits::STATEMENTS, "statements after inlining and unrolling")
         } else if self.expansions > limits::EXPANSIONS {
             (limits::EXPANSIONS, "unrolled iterations and inlined calls")
+        } else if self.searched > limits::SEARCHED {
+            (limits::SEARCHED, "statements to search for offsets on values inside a loop")
         } else if self.depth > limits::DEPTH {
             (limits::DEPTH, "levels of nested expressions")
         } else {

@@ -2,7 +2,9 @@
 
 use proc_macro2::Span;
 
+use super::advice::{self, most_similar, our_name};
 use super::lowering::Lowering;
+use super::names::as_path;
 use super::operation::At;
 use super::scope::Binding;
 use super::value::{Flow, Stop, Tree, Value};
@@ -20,37 +22,15 @@ pub fn method_op(name: &str) -> Option<Op> {
     })
 }
 
-/// Our spelling of what NumPy, Fortran or C calls `name`.
-pub fn our_name(name: &str) -> Option<&str> {
-    Some(match name {
-        "log" => "ln",
-        "log1p" => "ln_1p",
-        "expm1" => "exp_m1",
-        "fabs" => "abs",
-        "fmin" | "minimum" => "min",
-        "fmax" | "maximum" => "max",
-        "clip" | "clamp" => "clamp",
-        "sign" => "signum",
-        "power" => "powf",
-        "fma" => "mul_add",
-        "mod" | "modulo" => "rem_euclid",
-        "arcsin" => "asin",
-        "arccos" => "acos",
-        "arctan" => "atan",
-        "arctan2" => "atan2",
-        "isnan" => "is_nan",
-        "isinf" => "is_infinite",
-        "isfinite" => "is_finite",
-        "tgamma" => "gamma",
-        "transpose" => "t",
-        "matmul" | "dot_product" => "dot",
-        _ => return method_op(name).map(|_| name),
-    })
+fn method_names<'a>() -> impl Iterator<Item = &'a str> {
+    let operations = Op::ALL.iter().map(|op| op.name()).filter(|name| method_op(name).is_some());
+    operations.chain(["clamp", "dot", "len", "sum"])
 }
 
 impl Lowering<'_> {
     pub fn method(&mut self, call: &syn::ExprMethodCall) -> Flow<Value> {
         let (name, span) = (call.method.to_string(), call.method.span());
+        self.refuse_python_module(call)?;
         let op = method_op(&name);
         let wanted = match (op, &*name) {
             (Some(op), _) => op.operands().len() - 1,
@@ -64,8 +44,10 @@ impl Lowering<'_> {
                 ("min" | "max", _) if call.args.is_empty() => {
                     format!("for one value over the domain, write `reduce::{name}(..)`")
                 }
+                ("sum", _) => "for a sum along an axis, write `reduce::sum_over(K, ..)`".into(),
                 _ => format!("write `x.{name}({})`", ["a", "b"][..wanted].join(", ")),
             };
+            self.errors.explain(&call.args);
             let count = ["no arguments", "one argument", "two arguments"][wanted];
             return Err(self.fail(&call.method, format!("`{name}` takes {count}"), help));
         }
@@ -78,6 +60,7 @@ impl Lowering<'_> {
         for operand in [&*call.receiver].into_iter().chain(&call.args) {
             operands.push((self.value(operand)?, At::from(operand)));
         }
+        self.refuse_wrong_power(op, &operands, call)?;
         let quoted = format!("`{name}`");
         match (op, &*name) {
             (Some(op), _) => {
@@ -100,12 +83,46 @@ impl Lowering<'_> {
         }
     }
 
+    /// Refuses `np.sqrt(x)`.
+    fn refuse_python_module(&mut self, call: &syn::ExprMethodCall) -> Flow<()> {
+        let is_module = |path: &syn::Path| {
+            ["np", "numpy", "math"].iter().any(|name| path.is_ident(name))
+                && self.lookup(path).is_none()
+        };
+        if !as_path(&call.receiver).is_some_and(is_module) {
+            return Ok(());
+        }
+        let arguments: Vec<_> = call.args.iter().collect();
+        let help = advice::instead_of_call(&call.method.to_string(), &arguments)
+            .unwrap_or("write what happens at one point, as in `out = 2.0 * u;`".into());
+        let problem = format!("a stencil cannot use `{}`", source_text(&call.receiver));
+        Err(self.fail(call, problem, help))
+    }
+
+    fn refuse_wrong_power(
+        &mut self,
+        op: Option<Op>,
+        operands: &[(Value, At<'_>)],
+        call: &syn::ExprMethodCall,
+    ) -> Flow<()> {
+        let (operand, problem) = match op {
+            Some(Op::Pow) => (0, "`pow` is the power of an integer"),
+            Some(Op::Powi) => (1, "`powi` takes an integer exponent"),
+            _ => return Ok(()),
+        };
+        if operands[operand].0.leaves().into_iter().any(|id| self.is_plainly_real(id)) {
+            return Err(self.fail(&call.method, problem, "write `x.powi(2)` or `x.powf(2.5)`"));
+        }
+        Ok(())
+    }
+
     fn unknown_method(&mut self, call: &syn::ExprMethodCall) -> Stop {
         let name = call.method.to_string();
         let help = match (our_name(&name), &*name) {
             (Some(ours), _) => format!("write `{ours}`"),
             (_, "at") => "a position stands in brackets, as in `u[K.at(0)]`".into(),
-            (_, "shape" | "size") => "the grid's size is `I.len()`, `J.len()` and `K.len()`".into(),
+            (_, "shape" | "size") => advice::GRID_SIZE.into(),
+            (_, "zeros_like") => advice::NO_ALLOCATION.into(),
             (_, "mean" | "any" | "all") => "use `reduce::sum`, `reduce::any` or `reduce::all`".into(),
             (_, "clone" | "copy" | "to_owned") => "`let` makes a copy by itself".into(),
             (_, "into" | "astype") => "convert with `as`".into(),
@@ -113,8 +130,10 @@ impl Lowering<'_> {
                 "a statement covers all points, as in `out = 2.0 * u;`".into()
             }
             (_, "unwrap" | "unwrap_or" | "expect") => "write `if let Some(f) = f { .. }`".into(),
+            _ if let Some(similar) = most_similar(&name, method_names()) => format!("did you mean `{similar}`?"),
             _ => "the methods are the mathematical ones of `f64`; write others as a `#[stencil::function]`".into(),
         };
+        self.errors.explain(&call.args);
         self.fail(&call.method, format!("a stencil has no method `{name}`"), help)
     }
 

@@ -5,6 +5,7 @@
 //! and leaves the rest as checks for rustc. The module `check` then finds the axes of temporaries,
 //! and refuses what the language does not allow.
 
+pub(crate) mod advice;
 mod assertion;
 mod assign;
 mod block;
@@ -169,6 +170,7 @@ impl Lowering<'_> {
         known: impl Fn(&syn::Ident, bool) -> Option<i128>,
         axes: Option<[Axis; 3]>,
     ) -> Flow<()> {
+        signature::refuse_unbounded(signature, self.errors)?;
         let mut next_axis = axes.into_iter().flatten().cycle();
         for (name, kind) in signature::generics(signature) {
             let generic = match kind {

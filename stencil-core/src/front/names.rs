@@ -28,6 +28,8 @@ pub struct FreeNames {
     pub axes: Vec<syn::Path>,
     /// Everything that follows a dot, which may be a member of a struct.
     pub members: BTreeSet<String>,
+    /// Not free: the names that patterns bind, parameters among them.
+    pub locals: BTreeSet<syn::Ident>,
 }
 
 impl FreeNames {
@@ -329,6 +331,7 @@ impl Visit<'_> for Finder {
         let path = syn::Path::from(pattern.ident.clone());
         if !(self.in_test && is_constant_pattern(pattern)) {
             self.bound.push(pattern.ident.to_string());
+            self.names.locals.insert(pattern.ident.clone());
         } else if self.is_free(&path) {
             add(&mut self.names.constants, &path);
         }
@@ -367,7 +370,10 @@ impl Visit<'_> for Finder {
 
     fn visit_expr_call(&mut self, call: &syn::ExprCall) {
         if let Some(path) = as_path(&call.func) {
-            let of_type = primitive(&path.segments[0].ident.clone().into()).is_some();
+            let first = &path.segments[0].ident;
+            let of_type = primitive(&first.clone().into()).is_some()
+                || path.segments.len() > 1
+                    && FIELD_NAMES.iter().chain(&["Vec"]).any(|name| first == name);
             let is_built_in = super::vertical::order(call).is_some();
             if self.is_free(path)
                 && !of_type

@@ -70,15 +70,17 @@ impl Lowering<'_> {
             Agreement::Same => Ok(id),
             Agreement::Deferred => Ok(self.retype(id, ty)),
             Agreement::Differ(expected, found) => {
+                const BOOL: Ty = Ty::Known(ScalarType::Bool);
+                let is_real = |ty| self.types.is_surely_real(ty);
                 let help = match expected {
-                    ScalarType::Bool if found.is_real() => "compare it, as in `x > 0.0`".into(),
-                    ScalarType::Bool => "compare it, as in `n != 0`".into(),
-                    _ if found == ScalarType::Bool && expected.is_real() => {
+                    BOOL if is_real(found) => "compare it, as in `x > 0.0`".into(),
+                    BOOL => "compare it, as in `n != 0`".into(),
+                    _ if found == BOOL && is_real(expected) => {
                         "choose a value, as in `if flag { 1.0 } else { 0.0 }`".into()
                     }
-                    _ => format!("convert it with `as {}`", expected.name()),
+                    _ => format!("convert it with `as {}`", self.types.name(expected)),
                 };
-                let (expected, found) = (expected.name(), found.name());
+                let (expected, found) = (self.types.name(expected), self.types.name(found));
                 let problem = format!("mismatched types: expected `{expected}`, found `{found}`");
                 Err(self.fail(at.0, problem, help))
             }
@@ -145,6 +147,10 @@ impl Lowering<'_> {
         name: &str,
         span: Span,
     ) -> Flow<ExprId> {
+        if let (&[a, b], [None, None]) = (operands, op.operands()) {
+            self.blame_the_narrower(a, b)?;
+            self.blame_the_narrower(b, a)?;
+        }
         let first = self.type_of(operands[0].0);
         let mut ids = Vec::new();
         for (&(id, at), fixed) in operands.iter().zip(op.operands()) {
@@ -171,6 +177,50 @@ impl Lowering<'_> {
             Op::Pow => self.check_exponent(result, ids[1], span),
             _ => result,
         })
+    }
+
+    /// Of two operands that disagree, an integer should become a real, an `f64` a `T: Real`, and a
+    /// constant or a scalar parameter what it is combined with.
+    fn blame_the_narrower(
+        &mut self,
+        (id, at): (ExprId, At<'_>),
+        (other, other_at): (ExprId, At<'_>),
+    ) -> Flow<()> {
+        let (own, wider) = (self.types.so_far(self.type_of(id)), self.type_of(other));
+        let is_scalar = |id| matches!(self.stencil.exprs[id], Expr::Scalar(_));
+        let may_be_real =
+            self.types.is_real(wider) || matches!(self.types.so_far(wider), Some(Ty::Generic(_)));
+        if is_scalar(id)
+            && !is_scalar(other)
+            && may_be_real
+            && !own.is_some_and(|ty| self.types.is_real_parameter(ty))
+        {
+            return self.coerce(id, wider, at).map(drop);
+        }
+        let Some(Ty::Known(own)) = own else { return Ok(()) };
+        match self.types.so_far(wider) {
+            Some(ty)
+                if self.types.is_real_parameter(ty)
+                    || self.types.is_real(wider) && !own.is_real() =>
+            {
+                self.coerce(id, wider, at).map(drop)
+            }
+            None if !own.is_real() && self.is_plainly_real(other) => {
+                let problem = format!("expected `{}`, found a real number", own.name());
+                Err(self.fail(
+                    other_at.0,
+                    problem,
+                    "convert the other side with `as f64`, or write an integer",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a scalar is a real literal, or has a type that is known to be real by now.
+    pub fn is_plainly_real(&self, id: ExprId) -> bool {
+        matches!(self.stencil.exprs[id], Expr::Literal(Literal::Real { .. }))
+            || self.types.is_real(self.type_of(id))
     }
 
     fn check_divisor(&mut self, result: ExprId, divisor: ExprId, span: Span) -> ExprId {
@@ -257,7 +307,7 @@ fn wrap(value: i128, ty: ScalarType) -> i128 {
 fn work_out(op: Op, operands: &[i128], ty: Option<Ty>) -> Option<i128> {
     let (a, b) = (operands[0], operands.get(1).copied().unwrap_or_default());
     let is_bool = ty == Some(Ty::Known(ScalarType::Bool));
-    let small_shift = || u32::try_from(b).ok().filter(|&by| by < 8 || (by < 32 && ty.is_none()));
+    let small_shift = || u32::try_from(b).ok().filter(|&by| by < 8 || (by < 64 && ty.is_none()));
     let value = match (op, ty) {
         (Op::Div | Op::Rem | Op::RemEuclid, _) if b == 0 => return None,
         (Op::Pow, _) if b < 0 => return None,

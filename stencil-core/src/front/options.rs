@@ -93,7 +93,10 @@ impl Options {
 const HELP: &str = "the options are `staggered`, `fast_math` and lists such as `R in [2, 4, 8]`";
 
 fn entry(input: ParseStream<'_>) -> syn::Result<(syn::Ident, Option<Vec<i128>>)> {
-    let name = input.parse()?;
+    let name: syn::Ident = input.parse()?;
+    if input.peek(syn::Token![=]) {
+        return Err(syn::Error::new_spanned(&name, format!("there is no option `{name} = ..`")));
+    }
     if input.parse::<Option<syn::Token![in]>>()?.is_none() {
         return Ok((name, None));
     }

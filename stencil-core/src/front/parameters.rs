@@ -250,6 +250,13 @@ impl<'a> Lowering<'a> {
     /// A scalar constant of the Rust code around the current function.
     pub fn constant(&mut self, path: &syn::Path) -> Flow<ExprId> {
         let (frame, span, name) = (self.frame(), path_span(path), source_text(path));
+        if frame.was_bound(&name) && !name.starts_with(char::is_uppercase) {
+            let problem = format!("`{name}` is declared in a block that has ended");
+            let help = format!(
+                "declare it before that block with `let mut {name};`, and assign it there with no `let`"
+            );
+            return Err(self.fail_once(path, problem, help));
+        }
         let Some(number) = names::position(&frame.definition.names.constants, path) else {
             let help = match &*name {
                 "None" => "only an optional parameter can be `None`",

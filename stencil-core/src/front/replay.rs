@@ -85,6 +85,7 @@ impl Lowering<'_> {
             at,
             span,
         };
+        self.searched += self.bodies[depth].len() - region.first_node;
         let mut needed = HashSet::from([buffer]);
         let nodes = self.slice(
             &self.bodies[depth][region.first_node..],

@@ -93,6 +93,15 @@ impl<'a> Frame<'a> {
         self.bindings.get(name).is_some_and(|bindings| !bindings.is_empty())
     }
 
+    /// Whether a name that is not bound has been, in a block that has ended.
+    pub fn was_bound(&self, name: &str) -> bool {
+        self.bindings.get(name).is_some_and(Vec::is_empty)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.order.iter().map(String::as_str)
+    }
+
     pub fn define(&mut self, name: String, binding: Binding) {
         self.bindings.entry(name.clone()).or_default().push(binding);
         self.order.push(name);
@@ -177,7 +186,7 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         let problem = format!("this stencil has no axis `{axis}`: its fields are over {axes}");
-        Err(self.fail(
+        Err(self.fail_once(
             at,
             problem,
             format!("give it a field that has `{axis}`, or use another axis"),

@@ -3,7 +3,7 @@
 use syn::{GenericArgument, PathArguments, Type};
 
 use super::value::{Flow, Tree};
-use crate::errors::{Errors, Outcome};
+use crate::errors::{Errors, Outcome, source_text};
 use crate::geometry::Axes;
 use crate::limits;
 
@@ -166,6 +166,13 @@ impl FieldType {
         let Some(element) = arguments.first() else {
             return Err(errors.on(ty, "this field has no element type", "write `Field<f64>`"));
         };
+        if axes_of(element).is_some()
+            && arguments.get(1).is_some_and(|second| axes_of(second).is_none())
+        {
+            let [axes, element] = [0, 1].map(|number| source_text(arguments[number]));
+            let help = format!("write `Field<{element}, {axes}>`");
+            return Err(errors.on(ty, "a field's axes come after its element type", help));
+        }
         let axes = match arguments.get(1) {
             None => Axes::IJK,
             Some(axes) => axes_of(axes).ok_or_else(|| {
@@ -317,6 +324,19 @@ pub fn generics(signature: &syn::Signature) -> Vec<(&syn::Ident, GenericKind<'_>
         }
     });
     kinds.collect()
+}
+
+/// Refuses a generic type without a bound, of which rustc would refuse every use.
+pub fn refuse_unbounded(signature: &syn::Signature, errors: &mut Errors) -> Outcome<()> {
+    let generics = &signature.generics;
+    match generics.type_params().find(|ty| ty.bounds.is_empty() && generics.where_clause.is_none())
+    {
+        Some(syn::TypeParam { ident, .. }) => {
+            let help = format!("write `{ident}: Real` for `f32` and `f64`");
+            Err(errors.on(ident, format!("`{ident}` needs a bound"), help))
+        }
+        None => Ok(()),
+    }
 }
 
 /// A parameter of a stencil or of a function.

@@ -56,14 +56,14 @@ fn lower_tokens(tokens: TokenStream, errors: &mut Errors) -> Outcome<Lowered> {
     let mut stencil = None;
     for (definition, _) in library.iter() {
         match &definition.item {
+            // Its callers would repeat a function's errors.
             Item::Function(function) => {
-                drop(check_function(definition, function, &library, errors))
+                drop(check_function(definition, function, &library, errors)?)
             }
             Item::Stencil(function) => stencil = Some((definition, function)),
             Item::Struct(_) | Item::Broken => {}
         }
     }
-    errors.check()?;
     let Some((definition, function)) = stencil else {
         return Err(errors.on(
             TokenStream::new(),

@@ -29,7 +29,7 @@ pub struct Witness {
     pub name: String,
     /// Whether the tokens name a parameter, and so cannot stand in a function of their own.
     pub needs_parameters: bool,
-    /// Whether it is `f32` or `f64` in any program that compiles.
+    /// Whether it is `f32` or `f64` in any program that compiles. At first, only a `T: Real` is.
     pub is_real: bool,
 }
 
@@ -91,7 +91,10 @@ pub struct Types {
     entries: IdVec<TypeId, Entry>,
     pub witnesses: Vec<Witness>,
     witness_numbers: HashMap<String, usize>,
+    real_parameters: Vec<usize>,
     demands: Vec<Demand>,
+    /// The statements that have an error.
+    failed: HashSet<usize>,
     compared: HashSet<(Ty, Ty)>,
     matches: Vec<(Tree<TypeId>, TokenStream, Span)>,
     pub checks: Vec<(Check, Span)>,
@@ -102,7 +105,7 @@ pub enum Agreement {
     Same,
     /// Only rustc can tell, so generated code needs a cast that does nothing.
     Deferred,
-    Differ(ScalarType, ScalarType),
+    Differ(Ty, Ty),
 }
 
 impl Types {
@@ -123,6 +126,7 @@ impl Types {
         let next = self.witnesses.len();
         let number = *self.witness_numbers.entry(key).or_insert(next);
         if number == next {
+            self.real_parameters.extend(witness.is_real.then_some(number));
             self.witnesses.push(witness);
         }
         self.entries.push(Entry::Is(Ty::Generic(number)))
@@ -154,6 +158,28 @@ impl Types {
         }
     }
 
+    /// Whether a type is a generic parameter with the bound `Real`.
+    pub fn is_real_parameter(&self, ty: Ty) -> bool {
+        matches!(ty, Ty::Generic(number) if self.real_parameters.contains(&number))
+    }
+
+    /// Whether a type is no alias, and so differs from any other that is none.
+    fn is_distinct(&self, ty: Ty) -> bool {
+        matches!(ty, Ty::Known(_)) || self.is_real_parameter(ty)
+    }
+
+    pub fn name(&self, ty: Ty) -> &str {
+        match ty {
+            Ty::Known(ty) => ty.name(),
+            Ty::Generic(number) => &self.witnesses[number].name,
+        }
+    }
+
+    /// Leaves the requirements of a statement unchecked, as it has an error already.
+    pub fn overlook(&mut self, statement: usize) {
+        self.failed.insert(statement);
+    }
+
     pub fn unify(&mut self, expected: TypeId, found: TypeId, site: Site) -> Agreement {
         let (a, b) = (self.root(expected), self.root(found));
         match (self.so_far(a), self.so_far(b)) {
@@ -162,11 +188,14 @@ impl Types {
             (None, Some(_)) => self.entries[a] = Entry::SameAs(b),
             (Some(_), None) => self.entries[b] = Entry::SameAs(a),
             (Some(expected), Some(found)) if expected == found => {}
-            (Some(Ty::Known(expected)), Some(Ty::Known(found))) => {
+            (Some(expected), Some(found))
+                if self.is_distinct(expected) && self.is_distinct(found) =>
+            {
                 return Agreement::Differ(expected, found);
             }
             (Some(expected), Some(found)) => {
                 if !site.is_checked && self.compared.insert((expected, found)) {
+                    self.compared.insert((found, expected));
                     self.checks.push((Check::Same { expected, found }, site.span));
                 }
                 return Agreement::Deferred;
@@ -207,11 +236,12 @@ impl Types {
         let resolved: IdVec<TypeId, Ty> =
             self.entries.ids().map(|id| self.so_far(id).unwrap_or(default)).collect();
 
-        let (mut failed, mut deferred) = (HashSet::new(), HashSet::new());
+        let (mut failed, mut deferred) = (std::mem::take(&mut self.failed), HashSet::new());
         for Demand { ty, requirement, reason, site } in demands {
             match resolved[ty] {
-                Ty::Known(ty) => {
-                    let problem = problem(ty, requirement, &reason);
+                ty if self.is_distinct(ty) => {
+                    let alike = if let Ty::Known(known) = ty { known } else { ScalarType::F64 };
+                    let problem = problem(alike, self.name(ty), requirement, &reason);
                     if let Some((problem, help)) = problem.filter(|_| failed.insert(site.statement))
                     {
                         errors.at(site.span, problem, help);
@@ -239,8 +269,12 @@ impl Types {
 }
 
 /// What is wrong with a type, and what to do about it.
-fn problem(ty: ScalarType, requirement: Requirement, reason: &Reason) -> Option<(String, String)> {
-    let name = ty.name();
+fn problem(
+    ty: ScalarType,
+    name: &str,
+    requirement: Requirement,
+    reason: &Reason,
+) -> Option<(String, String)> {
     Some(match reason {
         Reason::IntegerLiteral(value) if ty.is_real() => {
             (format!("expected `{name}`, found an integer"), format!("write `{value}.0`"))

@@ -1,6 +1,6 @@
 //! Expressions. They are pure and total, and are evaluated whole: a `Select` evaluates both sides.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use proc_macro2::Span;
 
@@ -228,11 +228,18 @@ impl Exprs {
 
     /// `roots` and all that they depend on, operands first.
     pub fn reachable(&self, roots: &[ExprId]) -> Vec<ExprId> {
-        let (mut seen, mut found, mut pending) = (HashSet::new(), Vec::new(), roots.to_vec());
+        // Every pass calls this, mostly unoptimised, where hashing is slow.
+        let mut seen = vec![0_u64; self.count().div_ceil(64)];
+        let (mut found, mut pending) = (Vec::new(), roots.to_vec());
         while let Some(id) = pending.pop() {
-            if seen.insert(id) {
+            let (word, bit) = (&mut seen[id.0 as usize / 64], 1 << (id.0 % 64));
+            if *word & bit == 0 {
+                *word |= bit;
                 found.push(id);
-                pending.extend(self[id].operands());
+                match &self[id] {
+                    Expr::Apply(_, operands) => pending.extend_from_slice(operands),
+                    other => pending.append(&mut other.operands()),
+                }
             }
         }
         found.sort_unstable();

@@ -4,6 +4,7 @@
 //! Condition: the statement cannot fault, nothing that it reads changes before its last reader,
 //! and the extra arithmetic costs less than the stores and loads that it saves.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::Rewriter;
@@ -29,6 +30,7 @@ pub fn inline_temporaries(rewriter: &mut Rewriter, memory_cost: u32) {
         statements: rewriter.stencil.statements().into_iter().cloned().map(Some).collect(),
         nestings: Nesting::of_statements(&rewriter.stencil.body),
         readers: readers.collect(),
+        is_large: vec![Cell::new(false); rewriter.stencil.statements().len()],
         graph: &graph,
         memory_cost,
         rewriter,
@@ -56,6 +58,8 @@ struct Inliner<'a> {
     statements: Vec<Option<Statement>>,
     nestings: Vec<Nesting>,
     readers: IdVec<BufferId, BTreeSet<usize>>,
+    /// The statements that have been found to have more than [`MOST_NODES`].
+    is_large: Vec<Cell<bool>>,
     memory_cost: u32,
 }
 
@@ -107,8 +111,12 @@ impl Inliner<'_> {
         let (stencil, mut uses) = (&self.rewriter.stencil, Vec::new());
         for &number in &self.readers[buffer] {
             let Some(reader) = &self.statements[number] else { continue };
+            if matches!(reader.action, Action::Fold { .. }) || self.is_large[number].get() {
+                return Err(None);
+            }
             let nodes = stencil.exprs.reachable(&reader.roots());
-            if matches!(reader.action, Action::Fold { .. }) || nodes.len() > MOST_NODES {
+            if nodes.len() > MOST_NODES {
+                self.is_large[number].set(true);
                 return Err(None);
             }
             for id in nodes {
