@@ -57,7 +57,7 @@ pub struct Compiled {
 pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let mut rewriter = Rewriter::new(source);
     if options.inline {
-        transform::store_regions_directly(&mut rewriter);
+        transform::restate(&mut rewriter);
     }
     let source = rewriter.stencil.clone();
     let footprint = analysis::footprint(&source);

@@ -5,6 +5,7 @@ use crate::ids::BufferId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mechanism {
     Regions,
+    Hoist,
     Prune,
     Inline,
     Buffer,
@@ -19,10 +20,11 @@ impl Mechanism {
     pub fn words(self) -> [&'static str; 2] {
         match self {
             Self::Regions => ["split by region", "not split"],
+            Self::Hoist => ["hoisted", "not hoisted"],
             Self::Prune => ["removed", "kept"],
             Self::Inline => ["inlined", "not recomputed"],
             Self::Buffer => ["buffered", "updated in place"],
-            Self::Fuse => ["fused", "starts a loop"],
+            Self::Fuse => ["fused", "not fused"],
             Self::ShareBranches => ["branches share their arithmetic", "branches stay apart"],
             Self::Tile => ["shares tiles", "ends a pass over memory"],
             Self::March => ["joins a march", "starts a march"],

@@ -1,5 +1,6 @@
 //! What the compiler made of a stencil, for people.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use petgraph::dot::Dot;
@@ -94,13 +95,17 @@ impl Compiled {
         )
     }
 
+    /// Those about one buffer stand together, and each is told once.
     pub fn decisions(&self) -> String {
         let printer = Printer::new(&self.stencil);
-        let lines = self.decisions.0.iter().map(|decision| {
+        let mut decisions: Vec<_> = self.decisions.0.iter().collect();
+        decisions.sort_by_key(|decision| decision.subject);
+        let lines = decisions.into_iter().map(|decision| {
             let verdict = decision.mechanism.words()[usize::from(!decision.fired)];
             format!("{}: {verdict}: {}\n", printer.name(decision.subject), decision.reason)
         });
-        lines.collect()
+        let mut seen = HashSet::new();
+        lines.filter(|line| seen.insert(line.clone())).collect()
     }
 
     /// Where each temporary lives that was not inlined.

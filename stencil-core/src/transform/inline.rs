@@ -161,11 +161,11 @@ impl Inliner<'_> {
                 let times = uses.len() as u32;
                 let extra =
                     if is_reused { 3 * times * each } else { times.saturating_sub(1) * each };
-                let reason = format!("{times} reads of {each} operations");
+                let work = format!("{times} x {each} operations cost");
                 if extra <= self.memory_cost {
-                    Ok(reason)
+                    Ok(work + " no more than memory")
                 } else {
-                    Err(Some(reason + " cost more than memory"))
+                    Err(Some(work + " more than memory"))
                 }
             }
             _ => Err(None),

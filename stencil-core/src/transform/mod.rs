@@ -1,5 +1,6 @@
 //! Passes from OIR to OIR. None changes a bit of any result, or the halo that a call needs.
 
+mod hoist;
 mod in_place;
 mod inline;
 mod prune;
@@ -9,12 +10,23 @@ mod rewriter;
 mod select;
 
 pub use inline::MEMORY_COST;
-pub use regions::store_regions_directly;
 pub use rewriter::Rewriter;
 
 use crate::compile::Options;
-use crate::oir;
+use crate::ids::StepId;
+use crate::oir::{self, Node, Statement};
 use crate::table::Footprint;
+
+/// The passes that make statements with points of their own, and so come before the footprint.
+pub fn restate(rewriter: &mut Rewriter) {
+    regions::store_regions_directly(rewriter);
+    hoist::hoist_invariants(rewriter);
+    let mut origins = (0..).map(StepId);
+    rewriter.stencil.body = Node::flat_map(&rewriter.stencil.body, &mut |statement| {
+        origins.next().map(|origin| Statement { origin, ..statement.clone() })
+    });
+    debug_assert_eq!(oir::verify(&rewriter.stencil), Ok(()));
+}
 
 /// Afterwards every mask is static, and every statement can run as one loop over its points.
 pub fn transform(

@@ -7,7 +7,7 @@
 use super::Rewriter;
 use crate::analysis::{Graph, Nesting, cost};
 use crate::decisions::Mechanism;
-use crate::ids::{BufferId, CondId, StepId};
+use crate::ids::{BufferId, CondId};
 use crate::oir::{Action, Expr, Place, Statement};
 use crate::scalar::ScalarType;
 use crate::table::{Conds, Ty};
@@ -16,7 +16,6 @@ use crate::table::{Conds, Ty};
 const MOST_REGIONS: usize = 5;
 const MOST_COST: u32 = 40;
 
-/// It makes new statements, and so comes before the footprint.
 pub fn store_regions_directly(rewriter: &mut Rewriter) {
     if rewriter.stencil.statements().iter().all(|statement| statement.mask == CondId::TRUE) {
         return;
@@ -41,12 +40,7 @@ pub fn store_regions_directly(rewriter: &mut Rewriter) {
         let target = reader.target().map_or(buffer, |place| place.buffer);
         rewriter.decisions.fire(Mechanism::Regions, target, "each region stores its own value");
     }
-    let mut origins = (0..).map(StepId);
-    rewriter.replace_statements(|_, _, nesting| {
-        let copies =
-            std::mem::take(&mut replacements[nesting.number]).into_iter().zip(&mut origins);
-        copies.map(|(copy, origin)| Statement { origin, ..copy }).collect::<Vec<_>>()
-    });
+    rewriter.replace_statements(|_, _, nesting| std::mem::take(&mut replacements[nesting.number]));
 }
 
 fn in_region(

@@ -1,0 +1,180 @@
+//! What one loop does at each point.
+
+use expect_test::{Expect, expect};
+use stencil_core::analysis::varying;
+use stencil_core::oir::{Expr, Printer};
+use stencil_core::{Options, compile};
+
+use crate::harness::lower;
+
+fn kernels(body: &str, options: &Options) -> String {
+    let compiled = compile(lower(body), options);
+    let (stencil, mut text) = (&compiled.stencil, String::new());
+    let (printer, exprs) = (Printer::new(stencil), &stencil.exprs);
+    for kernel in compiled.kernels.values() {
+        text += &kernel.row.map_or("one point:\n".into(), |row| format!("a row along {row}:\n"));
+        let nodes = exprs.reachable(&kernel.roots());
+        let varying = varying(stencil, &nodes, kernel.row);
+        for id in nodes {
+            match (&exprs[id], varying.contains(&id)) {
+                (Expr::Load(_), true) => text += &format!("  load {}\n", printer.expr(exprs, id)),
+                (Expr::Apply(..), false) => text += &format!("  once {}\n", printer.expr(exprs, id)),
+                _ => {}
+            }
+        }
+        for (place, value) in &kernel.stores {
+            let (place, value) = (printer.place(exprs, place), printer.expr(exprs, *value));
+            text += &format!("  store {place} = {value}\n");
+        }
+    }
+    text
+}
+
+#[track_caller]
+fn check_kernels(body: &str, expected: Expect) {
+    expected.assert_eq(&kernels(body, &Options::default()));
+}
+
+#[test]
+fn only_fast_math_contracts() {
+    let (body, fast) = ("out = a * b + u;", Options { fast_math: true, ..Options::default() });
+    assert!(kernels(body, &fast).contains("store out = mul_add(a, b, u)\n"));
+    assert!(kernels(body, &Options::default()).contains("store out = (a * b) + u\n"));
+}
+
+#[test]
+fn each_place_is_loaded_once() {
+    check_kernels(
+        "out = curvature(u) + u[I + 1];",
+        expect![[r#"
+            a row along I:
+              load u
+              load u[I - 1]
+              load u[I + 1]
+              store out = ((u[I - 1] - (2.0 * u)) + u[I + 1]) + u[I + 1]
+        "#]],
+    );
+}
+
+#[test]
+fn a_field_that_is_updated_often_is_stored_once() {
+    check_kernels(
+        "out = a; for n in 1..=2 { out += u[I + n]; }",
+        expect![[r#"
+            a row along I:
+              load a
+              load u[I + 1]
+              load u[I + 2]
+              store out = (a + u[I + 1]) + u[I + 2]
+        "#]],
+    );
+}
+
+#[test]
+fn a_temporary_that_another_loop_reads_is_stored() {
+    check_kernels(
+        "let t = u.exp(); x = t; out = t[I - 1];",
+        expect![[r#"
+            a row along I:
+              load u
+              store t = exp(u)
+            a row along I:
+              load t
+              load t[I - 1]
+              store x = t
+              store out = t[I - 1]
+        "#]],
+    );
+}
+
+#[test]
+fn what_is_the_same_along_a_row_is_computed_once_for_it() {
+    check_kernels(
+        "out = u * height.exp();",
+        expect![[r#"
+            a row along I:
+              load u
+              once exp(height)
+              store out = u * exp(height)
+        "#]],
+    );
+}
+
+#[test]
+fn rows_run_along_the_first_axis() {
+    check_kernels(
+        "slice = 2.0 * slice;",
+        expect![[r#"
+            a row along J:
+              load slice
+              store slice = 2.0 * slice
+        "#]],
+    );
+    check_kernels(
+        "top = 2.0 * top;",
+        expect![[r#"
+            a row along I:
+              load top
+              store top = 2.0 * top
+        "#]],
+    );
+}
+
+#[test]
+fn a_sweep_has_columns_in_its_lanes() {
+    check_kernels(
+        "for K in backward(..-1) { x -= a * x[K + 1]; }",
+        expect![[r#"
+            a row along I:
+              load a
+              load x
+              load x[K + 1]
+              store x = x - (a * x[K + 1])
+        "#]],
+    );
+}
+
+#[test]
+fn branches_share_their_arithmetic() {
+    check_kernels(
+        "out = if u > 0.0 { dt * a.exp() } else { dt * b.exp() };",
+        expect![[r#"
+            a row along I:
+              load u
+              load a
+              load b
+              store out = dt * exp(select((u > 0.0), a, b))
+        "#]],
+    );
+}
+
+#[test]
+fn branches_share_nothing_that_would_take_more_selects() {
+    check_kernels(
+        "out = if u > 0.0 { a + b } else { x + dt };",
+        expect![[r#"
+            a row along I:
+              load u
+              load a
+              load b
+              load x
+              store out = select((u > 0.0), (a + b), (x + dt))
+        "#]],
+    );
+}
+
+#[test]
+fn a_sweep_of_one_column_has_no_rows() {
+    check_kernels(
+        "let mut sum = height; for K in forward(1..) { sum += sum[K - 1]; } out = sum;",
+        expect![[""]],
+    );
+}
+#[test]
+fn tmp() {
+    let mut t = String::new();
+    for b in ["out = u * ground.exp();", "out = u[K+1] * u[K-1] * ground.exp() + (I as f64).sin();", "for K in forward(1..) { x = x[K - 1] * ground.exp(); }", "let t = u * ground.exp(); let s = t.exp().exp(); out = s[I+1] + s[J-1];"] {
+        t += &compile(lower(b), &Options::default()).cuda.explanation;
+    }
+    std::fs::write("/tmp/passes-gpu.txt", t).unwrap();
+}

@@ -1,0 +1,101 @@
+//! What the run time decides for a call: its tiles, its threads and its stores.
+//!
+//! The stages only note what they are given. These tests are here as they need the compiler too.
+
+use std::sync::Mutex;
+
+use stencil::__private::kernel::{Call, Piece};
+use stencil::__private::{Arguments, Tuning, run_with};
+use stencil::RawField;
+use stencil_core::front::lower_source;
+use stencil_core::geometry::{Axis, Block};
+use stencil_core::{Options, compile};
+
+const MEBIBYTE: i64 = 1 << 20;
+
+/// One call of a stage.
+struct Run {
+    block: Block,
+    streams: bool,
+}
+
+fn machine(threads: usize) -> Tuning {
+    Tuning { core_cache: MEBIBYTE, last_cache: 16 * MEBIBYTE, ..Tuning::for_threads(threads) }
+}
+
+fn runs(body: &str, shape: [usize; 3], tuning: &Tuning) -> Vec<Run> {
+    let source = format!("#[stencil] fn test(u: &Field<f64>, out: &mut Field<f64>) {{ {body} }}");
+    let table = compile(lower_source(&source).unwrap(), &Options::default()).table;
+    let out = table.schedule.buffers.values().position(|buffer| buffer.name == "out").unwrap();
+    let mut memory = [(); 2].map(|()| vec![0.0_f64; shape.iter().map(|len| len + 2).product()]);
+    let fields = memory.each_mut().map(|values| {
+        RawField::dense(values.as_mut_ptr().cast(), size_of::<f64>(), &[0, 1, 2], shape, [1; 3])
+    });
+    let arguments = Arguments {
+        domain: None,
+        fields: &fields,
+        scalars: &[],
+        tables: &[],
+        message: |_, _| None,
+        results: &mut [],
+    };
+    let runs = Mutex::new(Vec::new());
+    let note = |_, call: Call<'_>, piece: &Piece| {
+        // SAFETY: the table has this buffer.
+        let streams = unsafe { call.buffer(out) }.streams();
+        runs.lock().unwrap().push(Run { block: piece.block, streams });
+        None
+    };
+    // SAFETY: the fields are ours and have the stencil's types, and the stages touch nothing.
+    unsafe { run_with(&table, &[], arguments, tuning, &note) }.unwrap();
+    runs.into_inner().unwrap()
+}
+
+fn longest(runs: &[Run], axis: Axis) -> i64 {
+    runs.iter().map(|run| run.block[axis].len()).max().unwrap()
+}
+
+#[test]
+fn every_thread_gets_a_tile() {
+    for shape in [[500, 500, 79], [4096, 4096, 1], [16, 16, 100_000]] {
+        let tiles = runs("out = u[I + 1] + u[J + 1];", shape, &machine(64));
+        assert!(tiles.len() >= 64, "{} tiles of {shape:?}", tiles.len());
+        let points: i64 = tiles.iter().map(|tile| tile.block.len()).sum();
+        assert_eq!(points as usize, shape.iter().product());
+    }
+}
+
+#[test]
+fn a_small_domain_is_one_tile() {
+    assert_eq!(runs("out = u[I + 1] + u[J + 1];", [8; 3], &machine(64)).len(), 1);
+}
+
+#[test]
+fn the_planes_that_a_tile_reads_again_fit_the_cache() {
+    let tiles = runs("out = u[K - 1] + u + u[K + 1];", [512, 512, 8], &machine(1));
+    assert_eq!(longest(&tiles, Axis::I), 512);
+    assert!(3 * 512 * longest(&tiles, Axis::J) * 8 <= MEBIBYTE);
+}
+
+#[test]
+fn a_tile_that_reads_nothing_again_is_not_cut_for_the_cache() {
+    assert_eq!(runs("out = u[I + 1];", [512, 512, 8], &machine(1)).len(), 1);
+}
+
+#[test]
+fn a_sweep_is_cut_into_strips_of_whole_columns() {
+    let strips = runs("for K in forward(..) { out = out[K - 1] + u; }", [256; 3], &machine(4));
+    assert!(strips.len() >= 4 && strips.iter().all(|strip| strip.block[Axis::K].len() == 256));
+}
+
+#[test]
+fn stores_stream_beyond_the_last_cache() {
+    assert!(runs("out = u[I + 1];", [256; 3], &machine(1)).iter().all(|run| run.streams));
+}
+
+#[test]
+fn stores_do_not_stream_if_they_fit_or_are_read() {
+    for (body, shape) in [("out = u[I + 1];", [32; 3]), ("out += u[I + 1];", [256; 3])] {
+        assert!(!runs(body, shape, &machine(1)).iter().any(|run| run.streams), "{body}");
+    }
+}
