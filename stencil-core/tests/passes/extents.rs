@@ -10,7 +10,8 @@ use crate::harness::lower;
 
 /// On a domain of 10 x 10 x `levels` points, with every switch on.
 pub fn extents(stencil: &Stencil, levels: i64) -> String {
-    let (footprint, printer, lengths) = (footprint(stencil), Printer::new(stencil), [10, 10, levels]);
+    let (footprint, printer, lengths) =
+        (footprint(stencil), Printer::new(stencil), [10, 10, levels]);
     let domain = Block::from_fn(|axis| Interval::new(0, lengths[axis]));
     let geometry = Geometry { domain, lengths, ..samples(&footprint).remove(0) };
     let demand = Demand::new(&footprint, &geometry);
@@ -53,13 +54,15 @@ fn a_short_column_is_no_special_case() {
         out is computed on K 0..1
         out is computed on K 1..9
         out is computed on K 9..10
-    "#]].assert_eq(&extents(&sections, 10));
+    "#]]
+    .assert_eq(&extents(&sections, 10));
     expect![[r#"
         out is computed on the domain
         out is computed on nothing
         out is computed on the domain
         b must hold K -1..0
-    "#]].assert_eq(&extents(&sections, 1));
+    "#]]
+    .assert_eq(&extents(&sections, 1));
 }
 
 #[test]

@@ -18,7 +18,9 @@ fn kernels(body: &str, options: &Options) -> String {
         for id in nodes {
             match (&exprs[id], varying.contains(&id)) {
                 (Expr::Load(_), true) => text += &format!("  load {}\n", printer.expr(exprs, id)),
-                (Expr::Apply(..), false) => text += &format!("  once {}\n", printer.expr(exprs, id)),
+                (Expr::Apply(..), false) => {
+                    text += &format!("  once {}\n", printer.expr(exprs, id))
+                }
                 _ => {}
             }
         }
@@ -167,14 +169,16 @@ fn branches_share_nothing_that_would_take_more_selects() {
 fn a_sweep_of_one_column_has_no_rows() {
     check_kernels(
         "let mut sum = height; for K in forward(1..) { sum += sum[K - 1]; } out = sum;",
-        expect![[""]],
+        expect![[r#"
+            a row along K:
+              load height
+              store sum = height
+            one point:
+              load sum
+              load sum[K - 1]
+              store sum = sum + sum[K - 1]
+            a row along I:
+              store out = sum
+        "#]],
     );
-}
-#[test]
-fn tmp() {
-    let mut t = String::new();
-    for b in ["out = u * ground.exp();", "out = u[K+1] * u[K-1] * ground.exp() + (I as f64).sin();", "for K in forward(1..) { x = x[K - 1] * ground.exp(); }", "let t = u * ground.exp(); let s = t.exp().exp(); out = s[I+1] + s[J-1];"] {
-        t += &compile(lower(b), &Options::default()).cuda.explanation;
-    }
-    std::fs::write("/tmp/passes-gpu.txt", t).unwrap();
 }

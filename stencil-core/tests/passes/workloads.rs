@@ -37,7 +37,9 @@ fn outline(name: &str) -> String {
         text += line;
         if line.contains("loop over") {
             let stage = &schedule.stages[stages.next().unwrap()];
-            text.extend(stage.writes.iter().map(|write| format!(" {},", printer.name(write.buffer))));
+            text.extend(
+                stage.writes.iter().map(|write| format!(" {},", printer.name(write.buffer))),
+            );
             text += &format!(" cost {}", stage.cost);
         }
         text += "\n";
