@@ -4,6 +4,7 @@
 //! levels, if either writes it. Edges that follow from a path through a later write are left out.
 //! What a loop carries from one round to the next needs no edge, as rounds are never reordered.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::fmt;
 
@@ -69,71 +70,75 @@ struct Touch {
     /// The first statement of the sweep around it.
     sweep: Option<usize>,
     access: Access,
+    /// The axes along which the access moves, and those of its buffer.
+    moves: Axes,
+    axes: Axes,
     levels: Levels,
     writes: bool,
 }
 
+type Edges = DiGraph<(), Dependence>;
+
 pub struct Graph {
-    edges: DiGraph<(), Dependence>,
+    statements: usize,
+    touches: Vec<Touch>,
+    /// Made when first asked for: most passes need none, and many sweeps have very many.
+    edges: OnceCell<Edges>,
     writers: IdVec<BufferId, Vec<usize>>,
     readers: IdVec<BufferId, Vec<(usize, Access)>>,
 }
 
 impl Graph {
     pub fn new(stencil: &Stencil) -> Self {
-        let mut graph = Self {
-            edges: DiGraph::new(),
-            writers: stencil.buffers.map(|_| Vec::new()),
-            readers: stencil.buffers.map(|_| Vec::new()),
-        };
-        let mut open = stencil.buffers.map(|_| Vec::<Touch>::new());
         let nestings = Nesting::of_statements(&stencil.body);
-        for (statement, nesting) in stencil.statements().into_iter().zip(&nestings) {
-            let number = graph.edges.add_node(()).index();
-            for touch in touches(stencil, statement, nesting) {
-                let buffer = touch.access.buffer;
-                graph.connect(&open[buffer], &touch, stencil.buffers[buffer].axes);
-                if touch.writes {
-                    graph.writers[buffer].push(number);
-                    open[buffer].retain(|earlier| !touch.stands_in_for(earlier));
-                } else {
-                    graph.readers[buffer].push((number, touch.access));
-                }
-                open[buffer].push(touch);
+        let statements = stencil.statements().into_iter().zip(&nestings);
+        let touches: Vec<_> = statements
+            .flat_map(|(statement, nesting)| touches(stencil, statement, nesting))
+            .collect();
+        let (mut writers, mut readers) =
+            (stencil.buffers.map(|_| Vec::new()), stencil.buffers.map(|_| Vec::new()));
+        for &Touch { statement, access, writes, .. } in &touches {
+            match writes {
+                true => writers[access.buffer].push(statement),
+                false => readers[access.buffer].push((statement, access)),
             }
         }
-        graph
+        Self { statements: nestings.len(), touches, edges: OnceCell::new(), writers, readers }
     }
 
-    fn connect(&mut self, open: &[Touch], later: &Touch, axes: Axes) {
-        // Nothing but reads is the common case, and must not take quadratic time.
-        if !later.writes && self.writers[later.access.buffer].is_empty() {
-            return;
-        }
-        for earlier in open.iter().filter(|earlier| earlier.statement != later.statement) {
-            let hazard = match (earlier.writes, later.writes) {
-                (true, false) => Hazard::ReadAfterWrite,
-                (false, true) => Hazard::WriteAfterRead,
-                (true, true) => Hazard::WriteAfterWrite,
-                (false, false) => continue,
-            };
-            if let Some(levels) = earlier.levels.overlap(later.levels) {
-                let dependence = Dependence::new(hazard, &earlier.access, &later.access, axes);
-                let [from, to] = [earlier, later].map(|touch| NodeIndex::new(touch.statement));
-                self.edges.add_edge(from, to, Dependence { levels, ..dependence });
+    fn edges(&self) -> &Edges {
+        self.edges.get_or_init(|| {
+            let mut edges = Edges::new();
+            for _ in 0..self.statements {
+                edges.add_node(());
             }
-        }
+            let mut open = self.writers.map(|_| Vec::<Touch>::new());
+            // Nothing but reads is the common case, and must not take quadratic time.
+            for touch in
+                self.touches.iter().filter(|touch| !self.writers[touch.access.buffer].is_empty())
+            {
+                let open = &mut open[touch.access.buffer];
+                if touch.writes || self.writers[touch.access.buffer][0] < touch.statement {
+                    connect(&mut edges, open, touch);
+                }
+                if touch.writes {
+                    open.retain(|earlier| !touch.stands_in_for(earlier));
+                }
+                open.push(*touch);
+            }
+            edges
+        })
     }
 
     /// The later statements that depend on one.
     pub fn dependents(&self, statement: usize) -> impl Iterator<Item = (usize, &Dependence)> {
-        let edges = self.edges.edges_directed(NodeIndex::new(statement), Outgoing);
+        let edges = self.edges().edges_directed(NodeIndex::new(statement), Outgoing);
         edges.map(|edge| (edge.target().index(), edge.weight()))
     }
 
     /// The earlier statements that one depends on.
     pub fn sources(&self, statement: usize) -> impl Iterator<Item = (usize, &Dependence)> {
-        let edges = self.edges.edges_directed(NodeIndex::new(statement), Incoming);
+        let edges = self.edges().edges_directed(NodeIndex::new(statement), Incoming);
         edges.map(|edge| (edge.source().index(), edge.weight()))
     }
 
@@ -155,13 +160,29 @@ impl Graph {
     }
 }
 
+fn connect(edges: &mut Edges, open: &[Touch], later: &Touch) {
+    for earlier in open.iter().filter(|earlier| earlier.statement != later.statement) {
+        let hazard = match (earlier.writes, later.writes) {
+            (true, false) => Hazard::ReadAfterWrite,
+            (false, true) => Hazard::WriteAfterRead,
+            (true, true) => Hazard::WriteAfterWrite,
+            (false, false) => continue,
+        };
+        if let Some(levels) = earlier.levels.overlap(later.levels) {
+            let dependence = Dependence::new(hazard, &earlier.access, &later.access, later.axes);
+            let (from, to) = (NodeIndex::new(earlier.statement), NodeIndex::new(later.statement));
+            edges.add_edge(from, to, Dependence { levels, ..dependence });
+        }
+    }
+}
+
 impl Touch {
     /// Whether, of this write and an earlier touch, later statements need only be tied to this.
     fn stands_in_for(&self, earlier: &Self) -> bool {
-        let moves = earlier.access.moves_along();
+        let moves = earlier.moves;
         // Within a sweep the levels interleave, so a path through this write proves no distance.
         let path_holds = self.sweep.is_none() || self.sweep == earlier.sweep && !moves.has(Axis::K);
-        self.access.moves_along().is_empty()
+        self.moves.is_empty()
             && (moves.is_empty() || !earlier.writes)
             && path_holds
             && earlier.statement != self.statement
@@ -173,13 +194,20 @@ impl Touch {
 fn touches(stencil: &Stencil, statement: &Statement, nesting: &Nesting) -> Vec<Touch> {
     let section = Levels::of(&stencil.conds, statement.mask);
     let touch = |access: Access, writes| {
+        let (moves, axes) = (access.moves_along(), stencil.buffers[access.buffer].axes);
         let levels = match access.shift[Axis::K] {
-            Shift::Fixed(by) if stencil.buffers[access.buffer].axes.has(Axis::K) => {
-                section.shift(by.into())
-            }
+            Shift::Fixed(by) if axes.has(Axis::K) => section.shift(by.into()),
             _ => Levels::ALL,
         };
-        Touch { statement: nesting.number, sweep: nesting.sweep(), access, levels, writes }
+        Touch {
+            statement: nesting.number,
+            sweep: nesting.sweep(),
+            access,
+            moves,
+            axes,
+            levels,
+            writes,
+        }
     };
     let mut seen = HashSet::new();
     let reads = stencil.reads(statement).into_iter().map(|place| place.access());
