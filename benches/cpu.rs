@@ -37,7 +37,7 @@ fn main() -> Result<()> {
         let median = timing::median(seconds, || (workload.call)(&mut fields))?;
         let (name, bytes) = (workload.name, workload.least_bytes * size.iter().product::<usize>());
         println!(
-            r#"{{"workload": "{name}", "seconds": {median:.6}, "bytes": {bytes}, "checksums": {checksums:?}}}"#
+            r#"{{"workload": "{name}", "seconds": {median:.9}, "bytes": {bytes}, "checksums": {checksums:?}}}"#
         );
     }
     Ok(())

@@ -23,11 +23,11 @@ pub fn median(seconds: f64, mut call: impl FnMut() -> Result<(), Error>) -> Resu
 pub fn in_turns<const N: usize>(
     mut calls: [&mut dyn FnMut() -> Result<(), Error>; N],
 ) -> Result<[f64; N], Error> {
-    const ROUNDS: usize = 3;
+    const ROUNDS: usize = 8;
     let mut best = [f64::INFINITY; N];
     for _ in 0..ROUNDS {
         for (best, call) in best.iter_mut().zip(&mut calls) {
-            *best = best.min(median(0.2, call)?);
+            *best = best.min(median(0.05, call)?);
         }
     }
     Ok(best)

@@ -5,6 +5,7 @@
 
 use std::mem::MaybeUninit;
 
+use super::isa::opaque;
 use super::kernel::Fault;
 
 /// The points in a block.
@@ -34,7 +35,7 @@ pub fn in_blocks<const VECTOR: usize, T>(
         }
         done += next % BLOCK;
         while len - done >= BLOCK {
-            let fault = block(done);
+            let fault = block(opaque(done as i64) as usize);
             if fault.is_some() {
                 return fault;
             }
@@ -124,20 +125,31 @@ pub(super) fn fence() {
     }
 }
 
-/// Asks for the block at `start` of a row. The address need not be valid.
+/// Asks for the block at `start` of a row.
+#[inline(always)]
+pub fn prefetch<T>(row: *mut T, start: usize) {
+    let mut done = 0;
+    while done < BLOCK * size_of::<T>() {
+        prefetch_line(row.wrapping_add(start).wrapping_byte_add(done).cast());
+        done += LINE;
+    }
+}
+
+/// Asks for the lines that a row's blocks leave out, where its halo is.
+#[inline(always)]
+pub fn prefetch_ends<T>(row: *mut T, len: usize) {
+    prefetch_line(row.wrapping_byte_sub(LINE / 2).cast());
+    prefetch_line(row.wrapping_add(len - 1).cast());
+}
+
+/// The address need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub fn prefetch<T>(row: *mut T, start: usize) {
+fn prefetch_line(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let mut done = 0;
-        while done < BLOCK * size_of::<T>() {
-            let line = row.wrapping_add(start).wrapping_byte_add(done);
-            // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(line.cast()) };
-            done += LINE;
-        }
+    // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
     }
 }
 

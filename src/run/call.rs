@@ -11,7 +11,7 @@ use super::execute::execute;
 use super::isa::{Isa, Kernel};
 use super::kernel::Call;
 use super::plan::{Piece, Plan};
-use super::program;
+use super::program::{self, Deferral};
 use super::tuning::Tuning;
 use crate::field::Layout;
 use crate::{Error, FieldRef, RawField, Space};
@@ -212,13 +212,15 @@ pub(crate) unsafe fn call_on_host(
 ) -> Result<(), Error> {
     let (plan, isa) = (compiled.plan(&arguments)?, Isa::best()?);
     // SAFETY: the caller's promise.
-    if unsafe { program::defer_call(compiled, &plan, isa, &arguments) }? {
-        return Ok(());
-    }
+    let first = match unsafe { program::defer_call(compiled, &plan, isa, &arguments) }? {
+        Deferral::None => None,
+        Deferral::Whole => return Ok(()),
+        Deferral::Joins(first) => Some(first),
+    };
     let run_stage = |stage: StageId, call: Call<'_>, piece: &Piece| {
         // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
         unsafe { compiled.kernels[stage.index()].run(isa, call, piece) }
     };
     // SAFETY: the plan was made for these arguments, and the kernels for this table.
-    unsafe { execute(compiled.table(), &plan, arguments, &run_stage) }
+    unsafe { execute(compiled.table(), &plan, arguments, &run_stage, first, |_, _| Ok(())) }
 }

@@ -9,6 +9,7 @@ use super::call::Arguments;
 use super::kernel::{Buffer, Call, Fault, Frame};
 use super::padding::{Way, copy_padded};
 use super::plan::{Piece, Plan};
+use super::program::FirstPhase;
 use super::team::Team;
 use super::tile::run_tile;
 use super::tuning::Tuning;
@@ -42,31 +43,20 @@ pub unsafe fn run_with(
 ) -> Result<(), Error> {
     let plan = Plan::new(table, generics, &arguments, tuning)?;
     // SAFETY: the caller's promise, and the plan is for these arguments.
-    unsafe { execute(table, &plan, arguments, run_stage) }
+    unsafe { execute(table, &plan, arguments, run_stage, None, |_, _| Ok(())) }
 }
 
+/// Calls `pause` after each phase, with its number and the buffers. A program may run the `first`.
+///
 /// # Safety
 /// As for [`run_with`], and the plan was made for the table and for arguments like these.
+#[inline]
 pub(super) unsafe fn execute(
     table: &Table,
     plan: &Plan,
     arguments: Arguments<'_>,
     run_stage: &RunStage<'_>,
-) -> Result<(), Error> {
-    // SAFETY: the caller's promise.
-    unsafe { execute_pausing(table, plan, arguments, run_stage, |_, _| Ok(())) }
-}
-
-/// Calls `pause` after each phase, with its number and the buffers.
-///
-/// # Safety
-/// As for [`execute`].
-#[inline]
-pub(super) unsafe fn execute_pausing(
-    table: &Table,
-    plan: &Plan,
-    arguments: Arguments<'_>,
-    run_stage: &RunStage<'_>,
+    mut first: Option<Box<FirstPhase>>,
     mut pause: impl FnMut(usize, &[Buffer]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let Arguments { fields, scalars, tables, message, results, .. } = arguments;
@@ -87,7 +77,10 @@ pub(super) unsafe fn execute_pausing(
     let outcome = unsafe {
         copy_padded(storage, fields, &own.buffers, Way::In);
         let outcome = (0..plan.tilings.len()).try_for_each(|phase| {
-            job.run_phase(phase, &own.buffers, &mut own.lists, scratch)?;
+            match first.take() {
+                Some(first) => first.run(&own.buffers)?,
+                None => job.run_phase(phase, &own.buffers, &mut own.lists, scratch)?,
+            }
             pause(phase, &own.buffers)
         });
         copy_padded(storage, fields, &own.buffers, Way::Out);

@@ -119,11 +119,18 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
         let mut j = js.start;
         while j < js.end {
             let soon = ahead.at_row(j, sign);
-            // SAFETY: the caller's promise.
-            let fault =
-                unsafe { R::run::<VECTOR>(call, [is.start, opaque(j), opaque(k)], len, soon) };
-            if fault.is_some() {
-                return fault;
+            let mut done = 0;
+            loop {
+                let (at, part) = ([is.start + done as i64, opaque(j), opaque(k)], Ord::min(len - done, R::LONGEST));
+                // SAFETY: the caller's promise; only rows along I have a limit.
+                let fault = unsafe { R::run::<VECTOR>(call, at, part, soon) };
+                if fault.is_some() {
+                    return fault;
+                }
+                done += part;
+                if done == len {
+                    break;
+                }
             }
             j += 1;
         }
@@ -135,7 +142,7 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
 /// Hides a value from LLVM, which would otherwise keep a pointer for each access in every loop
 /// around a row, and spend more on updating them than on a short row.
 #[inline(always)]
-fn opaque(mut value: i64) -> i64 {
+pub(super) fn opaque(mut value: i64) -> i64 {
     #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
     // SAFETY: it has no instructions.
     unsafe {

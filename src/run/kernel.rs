@@ -8,9 +8,10 @@ use stencil_core::geometry::Interval;
 pub use stencil_core::scalar::Ops;
 use stencil_core::scalar::Value;
 
-pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch};
+pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch, prefetch_ends};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
+pub use super::gather::{GATHERED, Gathered};
 pub use super::isa::{Interpreted, Kernel};
 pub use super::plan::Piece;
 
@@ -19,13 +20,15 @@ pub trait Row {
     /// The axis along which a row runs.
     const AXIS: usize;
     const IS_BACKWARD: bool;
+    /// The most points that it takes at once.
+    const LONGEST: usize = usize::MAX;
 
     /// Computes `len` points from `at` on. `soon` leads along J and K to the row to prefetch.
     ///
     /// # Safety
     /// `call` is one of the stencil. Each access that the stage lists stays in its buffer's memory
     /// from these points, and no other thread touches what it writes, or writes what it reads.
-    /// The processor has vectors of `VECTOR` bytes.
+    /// `len` is at most `LONGEST`, and the processor has vectors of `VECTOR` bytes.
     unsafe fn run<const VECTOR: usize>(
         call: Call<'_>,
         at: [i64; 3],
@@ -117,13 +120,14 @@ impl Buffer {
 
     #[inline(always)]
     pub fn has(&self, axis: usize, position: i64) -> bool {
-        (self.limits[axis].start <= position) & (position < self.limits[axis].end)
+        (position.wrapping_sub(self.limits[axis].start) as u64) < self.limits[axis].len() as u64
     }
 
-    /// The position, if it is within the limits, or else one that is stored.
+    /// The nearest position that is stored.
     #[inline(always)]
     pub fn confine(&self, axis: usize, position: i64) -> i64 {
-        select(self.has(axis, position), position, self.limits[axis].start)
+        let limits = self.limits[axis];
+        Ord::max(Ord::min(position, limits.end - 1), limits.start)
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ mod call;
 pub(crate) mod device;
 mod execute;
 mod fold;
+mod gather;
 mod isa;
 pub mod kernel;
 mod padding;

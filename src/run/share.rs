@@ -4,7 +4,7 @@ use stencil_core::ids::{Id, StageId};
 use stencil_core::table::Reduction;
 
 use super::call::{Arguments, Compiled};
-use super::execute::execute_pausing;
+use super::execute::execute;
 use super::isa::Isa;
 use super::kernel::{Buffer, Call};
 use super::plan::{Piece, Plan};
@@ -62,6 +62,6 @@ impl HostShare {
             })
         };
         // SAFETY: the caller's promise.
-        unsafe { execute_pausing(compiled.table(), &self.plan, arguments, &run_stage, pause) }
+        unsafe { execute(compiled.table(), &self.plan, arguments, &run_stage, None, pause) }
     }
 }

@@ -18,7 +18,7 @@ use crate::run::storage::{Array, lay_out};
 
 const LONGEST_ROW: i64 = 2048;
 /// A tile is at least this many times as long as its overlap with the next.
-const LENGTH_PER_OVERLAP: i64 = 10;
+const LENGTH_PER_OVERLAP: i64 = 20;
 
 pub(super) struct Fused {
     /// Each with the offsets from a tile at which it is needed.

@@ -13,7 +13,7 @@ mod unit;
 mod wavefront;
 
 pub use queue::Program;
-pub(super) use queue::defer_call;
+pub(super) use queue::{Deferral, FirstPhase, defer_call};
 pub(crate) use queue::{defer, has_deferred_work, keep_alive, may_defer};
 pub use report::explain;
 pub(crate) use unit::{PointWork, Touch};

@@ -9,6 +9,7 @@ use crate::field::Memory;
 use crate::run::Tuning;
 use crate::run::call::{Arguments, Compiled};
 use crate::run::isa::Isa;
+use crate::run::kernel::Buffer;
 use crate::run::plan::Plan;
 use crate::{Error, RawField};
 
@@ -120,8 +121,33 @@ fn accept_invitation(
     Ok(true)
 }
 
-/// Tells whether the call was queued. If not, nothing is.
-///
+/// What a program does with a call.
+pub(in crate::run) enum Deferral {
+    /// The call runs by itself, and nothing is queued.
+    None,
+    Whole,
+    /// The call cannot wait, but its first phase can run with the queue.
+    Joins(Box<FirstPhase>),
+}
+
+pub(in crate::run) struct FirstPhase(Unit, &'static str);
+
+impl FirstPhase {
+    /// Runs the queue with this phase at its end.
+    ///
+    /// # Safety
+    /// `buffers` are the call's, with the origins of all but the private ones.
+    pub(in crate::run) unsafe fn run(self, buffers: &[Buffer]) -> Result<(), Error> {
+        let Self(mut unit, obstacle) = self;
+        if let Work::Phase(phase) = &mut unit.work {
+            buffers.clone_into(&mut phase.buffers);
+        }
+        let line = unit.line;
+        push(unit, None)?;
+        finish_queued(|| format!("line {line} {obstacle}"))
+    }
+}
+
 /// # Safety
 /// As for `call`, and the plan is for these arguments.
 #[inline]
@@ -130,19 +156,27 @@ pub(in crate::run) unsafe fn defer_call(
     plan: &Arc<Plan>,
     isa: Isa,
     arguments: &Arguments<'_>,
-) -> Result<bool, Error> {
-    let Some(line) = INVITED.take() else { return Ok(false) };
+) -> Result<Deferral, Error> {
+    let Some(line) = INVITED.take() else { return Ok(Deferral::None) };
     let table_bytes: usize = arguments.tables.iter().map(|table| table.bytes()).sum();
-    let obstacle = None
+    let haste = None
         .or((!arguments.results.is_empty()).then_some("returns a value"))
-        .or((plan.storage.shared_bytes > 0).then_some("needs a whole temporary"))
+        .or((plan.storage.shared_bytes > 0).then_some("needs a whole temporary"));
+    let can_join = HAS_WORK.get()
+        && plan.storage.padded.is_empty()
+        && plan.tilings.first().is_some_and(|tiling| !tiling.area.is_empty());
+    let obstacle = haste
+        .filter(|_| !can_join)
         .or((table_bytes > MOST_TABLE_BYTES).then_some("has large tables"));
     if !accept_invitation(line, &mut arguments.fields.iter().flatten(), obstacle)? {
-        return Ok(false);
+        return Ok(Deferral::None);
     }
     // SAFETY: the caller's promise.
-    let units = unsafe { Unit::of_call(compiled, plan, isa, arguments, line) };
-    units.into_iter().try_for_each(|unit| push(unit, None)).map(|()| true)
+    let mut units = unsafe { Unit::of_call(compiled, plan, isa, arguments, line) };
+    match haste {
+        Some(haste) => Ok(Deferral::Joins(Box::new(FirstPhase(units.swap_remove(0), haste)))),
+        None => units.into_iter().try_for_each(|unit| push(unit, None)).map(|()| Deferral::Whole),
+    }
 }
 
 /// Queues work that [`may_defer`] has accepted.

@@ -89,7 +89,7 @@ pub(super) struct Worker<'a> {
 }
 
 impl Unit {
-    /// A unit for each phase of a call that needs no shared memory.
+    /// A unit for each phase of a call. Buffers in shared memory are left without origins.
     ///
     /// # Safety
     /// The arguments' tables are alive.

@@ -3,6 +3,7 @@
 //! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises. The run time
 //! supplies the loops around it, and a copy for each instruction set.
 
+mod levels;
 mod point;
 mod stage;
 

@@ -4,11 +4,12 @@
 //! code names the call's context `call`, the row's first point `at`, and the index along it `x`; in the
 //! part of the row that starts at `from`, the index is `n`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
+use super::levels::Gathers;
 use super::{name, rust_type};
 use crate::Compiled;
 use crate::analysis::varying;
@@ -34,16 +35,18 @@ pub struct Code {
     pub inputs: Vec<(Ident, TokenStream)>,
     /// The loop over `len` points.
     pub part: TokenStream,
+    /// Whether `before` holds values for each point, which limits the row's length.
+    pub gathers: bool,
 }
 
 impl Code {
-    fn input(&mut self, name: &Ident, ty: TokenStream, value: TokenStream) {
+    pub fn input(&mut self, name: &Ident, ty: TokenStream, value: TokenStream) {
         self.before.extend(quote!(let #name: #ty = #value;));
         self.inputs.push((name.clone(), ty));
     }
 }
 
-fn value(id: ExprId) -> Ident {
+pub fn value(id: ExprId) -> Ident {
     name("v", id.0)
 }
 
@@ -77,7 +80,7 @@ impl<'a> Point<'a> {
     }
 
     /// How a buffer's addresses follow from positions.
-    fn form(&self, id: BufferId) -> TokenStream {
+    pub fn form(&self, id: BufferId) -> TokenStream {
         let schedule = &self.compiled.table.schedule;
         let axes = schedule.buffers[id].axes;
         let along = Axis::ALL.map(|axis| match schedule.placements[id] {
@@ -99,16 +102,20 @@ impl<'a> Point<'a> {
         let stored =
             self.kernel.stores.iter().flat_map(|(place, value)| place.positions().chain([*value]));
         let used: HashSet<_> = operands.chain(stored).collect();
-        let mut within = TokenStream::new();
-        for id in nodes {
+        let gathers = Gathers::find(&self.compiled.stencil, self.kernel, &nodes, &varying);
+        let mut lets = HashMap::new();
+        for &id in &nodes {
             let (variable, ty) = (value(id), rust_type(self.ty(id)));
-            let text = self.expr(id, varying.contains(&id), &mut code);
+            let text = gathers.loaded(id).unwrap_or_else(|| self.expr(id, varying.contains(&id), &mut code));
             match (varying.contains(&id), used.contains(&id)) {
-                (true, _) => within.extend(quote!(let #variable: #ty = #text;)),
+                (true, _) => drop(lets.insert(id, quote!(let #variable: #ty = #text;))),
                 (false, true) => code.input(&variable, quote!(#ty), text),
                 (false, false) => code.before.extend(quote!(let #variable: #ty = #text;)),
             }
         }
+        gathers.gather(self, &lets, &mut code);
+        code.gathers = !gathers.is_empty();
+        let mut within: TokenStream = nodes.iter().filter_map(|id| lets.remove(id)).collect();
         let (axis, mut firsts, mut reports) =
             (self.row.unwrap_or(Axis::I) as usize, Vec::new(), Vec::new());
         for (number, check) in self.kernel.checks.iter().enumerate() {

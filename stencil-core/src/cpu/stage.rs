@@ -22,8 +22,10 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
         Work::Fold(_, along) => stage.space.first().filter(|&first| first != along),
     };
     let point = Point::new(compiled, &compiled.kernels[id], row);
+    let code = point.code();
+    let longest = code.gathers.then(|| quote!(const LONGEST: usize = GATHERED;));
     let (function, body) = match stage.work {
-        Work::Kernel => row_loop(compiled, id, &point, types),
+        Work::Kernel => row_loop(compiled, id, &point, code, types),
         Work::Fold(op, along) => (TokenStream::new(), fold(compiled, stage, &point, op, along)),
     };
     let stage_type = name("Stage", id.0);
@@ -36,6 +38,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
         impl<#(#types: Ops),*> Row for #stage_type<#(#types),*> {
             const AXIS: usize = #axis;
             const IS_BACKWARD: bool = #is_backward;
+            #longest
 
             #[inline(always)]
             #[allow(unused_variables)]
@@ -70,9 +73,10 @@ fn row_loop(
     compiled: &Compiled,
     id: StageId,
     point: &Point<'_>,
+    Code { before, inputs, part, .. }: Code,
     types: &[Ident],
 ) -> (TokenStream, TokenStream) {
-    let (function, Code { before, inputs, part }) = (name("points", id.0), point.code());
+    let function = name("points", id.0);
     let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let rows: Vec<_> = point.written_rows().collect();
     let names: Vec<_> = (0..rows.len()).map(|number| name("w", number)).collect();
@@ -96,8 +100,8 @@ fn row_loop(
         (0..4 + inputs.len()).map(|_| quote!(_)).chain(names.iter().map(|_| quote!(&mut _)));
     let addresses = rows.iter().map(|row| point.address(row));
     let prepare = quote! {
-        #before
         #(let #names = #addresses;)*
+        #before
         let points: unsafe fn(#(#blanks),*) -> _ = #function::<#(#types),*>;
     };
     let call = |len: TokenStream, outputs: &[TokenStream]| quote!(points(call, at, from, #len, #(#inputs,)* #(#outputs),*));
@@ -136,7 +140,7 @@ fn block(compiled: &Compiled, id: StageId, point: &Point<'_>, written: &[Place])
     for place in leading_rows(compiled, id) {
         let (row, buffer, address) =
             (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(&place));
-        block.rows.extend(quote!(let #row = #buffer.soon(#address, soon);));
+        block.rows.extend(quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len);));
         block.start.extend(quote!(prefetch(#row, from);));
     }
     for (number, place) in written.iter().enumerate() {

@@ -40,7 +40,7 @@ impl Literal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Index {
     Offset(i32),
-    /// An `i64` position. One outside the buffer's limits reads its first point instead.
+    /// An `i64` position. One outside the buffer's limits reads some other point instead.
     /// `asks_for_column` tells whether the buffer must hold all the domain's levels.
     At {
         position: ExprId,

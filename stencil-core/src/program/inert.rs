@@ -102,6 +102,11 @@ fn numbers(expr: &Expr) -> Tests {
             join([numbers(&binary.left), numbers(&binary.right)])
         }
         Expr::Cast(cast) => numbers(&cast.expr),
+        Expr::Call(call) => {
+            let [ty, name] = Vec::from_iter(&as_path(&call.func)?.segments).try_into().ok()?;
+            let is_conversion = is_primitive(&ty.ident.to_string()) && name.ident == "from";
+            join(call.args.iter().map(numbers)).filter(|_| is_conversion)
+        }
         Expr::Array(array) => join(array.elems.iter().map(numbers)),
         Expr::Tuple(tuple) => join(tuple.elems.iter().map(numbers)),
         Expr::Range(range) => {
@@ -169,6 +174,10 @@ impl Judge {
         all(numbers(expr))
     }
 
+    pub fn is_local(&self, expr: &Expr) -> bool {
+        as_path(expr).and_then(syn::Path::get_ident).is_some_and(|name| self.locals.contains(name))
+    }
+
     pub fn binding(&self, local: &syn::Local) -> TokenStream {
         all(local.init.as_ref().filter(|init| init.diverge.is_none()).and_then(|init| {
             match bare(&init.expr) {
@@ -220,19 +229,24 @@ impl Judge {
     }
 
     fn swap(&self, call: &syn::ExprCall) -> Tests {
-        let path = as_path(&call.func)?;
-        let segments: Vec<_> =
-            path.segments.iter().map(|segment| segment.ident.to_string()).collect();
-        if !["std::mem::swap", "core::mem::swap", "mem::swap"]
-            .contains(&segments.join("::").as_str())
-        {
-            return None;
-        }
+        let (function, arguments) = (&call.func, &call.args);
+        as_path(function)?.segments.last().filter(|last| last.ident == "swap" && !self.is_local(function))?;
+        // The call that is never made settles the function's generics.
+        let is_standard = quote_spanned! {Span::mixed_site()=>
+            ({
+                let function = #function;
+                if false {
+                    let _ = function(#arguments);
+                    ::core::unreachable!()
+                }
+                ::core::any::type_name_of_val(&function).starts_with("core::mem::swap<")
+            })
+        };
         let fields = call.args.iter().map(|argument| match bare(argument) {
             Expr::Reference(reference) => ask(&reference.expr, "is_field"),
             place => ask(place, "is_field"),
         });
-        join(fields)
+        join(fields.chain([Some(vec![is_standard])]))
     }
 
     /// For a call that may be one that can be put off: whether it is, and has inert arguments.

@@ -50,7 +50,7 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
     }
     let marker = Marker { judge: Judge { locals: names.0 } };
     let (program, guard) = (program(), guard(&quote!(false), function.block.span()));
-    let statements = marker.statements(&function.block);
+    let statements = marker.body(&function.block);
     let body = quote_spanned! {Span::mixed_site()=>
         {
             #[allow(unused_imports)]
@@ -138,6 +138,14 @@ impl Marker {
                 let guard = (!is_last).then(|| guard(&quote!(false), span));
                 quote!(#other #statement #guard)
             }
+            Stmt::Local(local)
+                if let Some(init) = local.init.as_ref().filter(|init| init.diverge.is_none())
+                    && let Some((before, call)) = self.invite_attempt(&init.expr) =>
+            {
+                let init = Some(syn::LocalInit { expr: Box::new(Expr::Verbatim(call)), ..init.clone() });
+                let (local, guard) = (syn::Local { init, ..local.clone() }, guard(&quote!(false), span));
+                quote!(#before #local #guard)
+            }
             Stmt::Local(local) => {
                 let is_inert = self.judge.binding(local);
                 let name = quote_spanned!(Span::mixed_site()=> is_inert);
@@ -151,21 +159,50 @@ impl Marker {
         }
     }
 
+    /// What goes before a call that may be put off, and the call.
+    fn invite(&self, call: &Expr) -> Option<(TokenStream, TokenStream)> {
+        let (is_inert, program, line) = (self.judge.call(call)?, program(), line(call.span()));
+        // SAFETY of the generated block: this module is what keeps the promise of `begin_call`.
+        let before = quote_spanned! {Span::mixed_site()=>
+            let is_inert = #is_inert;
+            if let ::core::option::Option::Some(returned) = unsafe { #program.begin_call(is_inert, #line) } {
+                return returned;
+            }
+        };
+        Some((before, quote_spanned!(Span::mixed_site()=> #program.end_call(#call))))
+    }
+
+    /// The same for `call?`. A late fault is returned, so the program must return an early one too.
+    fn invite_attempt(&self, expr: &Expr) -> Option<(TokenStream, TokenStream)> {
+        let Expr::Try(syn::ExprTry { expr: call, question_token, .. }) = expr else { return None };
+        self.invite(call).map(|(before, call)| (before, quote!(#call #question_token)))
+    }
+
+    /// The function's own block, whose last call needs no `?`.
+    fn body(&self, block: &Block) -> TokenStream {
+        if let Some((Stmt::Expr(last, None), others)) = block.stmts.split_last()
+            && let Some((before, call)) = self.invite(last)
+        {
+            let others = others.iter().map(|statement| self.statement(statement, false));
+            return quote!(#(#others)* #before #call);
+        }
+        self.statements(block)
+    }
+
     /// Statements, of which the last is the expression.
     fn expr(&self, expr: &Expr) -> TokenStream {
         let before = |is_inert: TokenStream| checkpoint("before", &is_inert, expr.span());
         match expr {
-            Expr::Try(attempt) if let Some(is_inert) = self.judge.call(&attempt.expr) => {
-                let (program, line, call, question) =
-                    (program(), line(expr.span()), &attempt.expr, attempt.question_token);
-                // SAFETY of the generated block: this module is what keeps the promise of `begin_call`.
-                quote_spanned! {Span::mixed_site()=>
-                    let is_inert = #is_inert;
-                    if let ::core::option::Option::Some(returned) = unsafe { #program.begin_call(is_inert, #line) } {
-                        return returned;
-                    }
-                    #program.end_call(#call)#question
-                }
+            Expr::Try(_) if let Some((before, call)) = self.invite_attempt(expr) => {
+                quote!(#before #call)
+            }
+            Expr::Assign(assign)
+                if assign.attrs.is_empty()
+                    && self.judge.is_local(&assign.left)
+                    && let Some((before, call)) = self.invite_attempt(&assign.right) =>
+            {
+                let (left, equals) = (&assign.left, assign.eq_token);
+                quote!(#before #left #equals #call)
             }
             Expr::Block(inner) => {
                 syn::ExprBlock { block: self.block(&inner.block, None), ..inner.clone() }

@@ -2,7 +2,8 @@
 //!
 //! From the last statement to the first, each joins the loop of the first statement that depends on
 //! it, or else an independent loop that reads the same buffers. Condition: both are computed on the
-//! same points, and no dependence between them leaves its point. A loop that has grown too large
+//! same points, or but for a level that needs no more halo, and no dependence between them leaves
+//! its point. A loop that has grown too large
 //! for the registers takes no more.
 
 use std::collections::HashSet;
@@ -11,9 +12,9 @@ use std::ops::Range;
 use crate::analysis::{Graph, Nesting, cost, samples};
 use crate::compile::Options;
 use crate::decisions::{Decisions, Mechanism};
-use crate::demand::Demand;
-use crate::geometry::Axes;
-use crate::ids::{BufferId, CondId, IdVec, StepId};
+use crate::demand::{Demand, Geometry};
+use crate::geometry::{Axes, Axis, Block, PointSet};
+use crate::ids::{BufferId, CondId, FieldId, IdVec, StepId};
 use crate::oir::{self, Action, Statement, Stencil};
 use crate::table::{Footprint, Node};
 use crate::transform::Rewriter;
@@ -23,6 +24,7 @@ const MOST_OUTPUTS: usize = 8;
 const MOST_CHECKED: usize = 64;
 /// How many independent loops a statement tries to join.
 const MOST_TRIED: usize = 16;
+const OTHER_POINTS: &str = "it is computed on other points than the next";
 
 #[derive(Clone)]
 pub struct Group {
@@ -38,6 +40,23 @@ pub struct Group {
     /// Whether a member must not run outside the domain, and whether one may have to.
     is_confined: bool,
     may_stray: bool,
+    /// Whether a member runs on a level where it is not needed.
+    is_widened: bool,
+}
+
+/// The stencil on one typical call.
+struct Sample {
+    domain: Block,
+    points: IdVec<StepId, PointSet>,
+    boundaries: IdVec<FieldId, Block>,
+}
+
+impl Sample {
+    fn new(footprint: &Footprint, geometry: &Geometry) -> Self {
+        let demand = Demand::new(footprint, geometry);
+        let boundaries = demand.boundaries(footprint, geometry);
+        Self { domain: geometry.domain, points: demand.points, boundaries }
+    }
 }
 
 pub fn fuse_statements(
@@ -51,7 +70,7 @@ pub fn fuse_statements(
     let statements = stencil.statements();
     let mut fuser = Fuser {
         beyond: beyond_domain(stencil, &statements, nestings),
-        demands: samples(footprint).iter().map(|sample| Demand::new(footprint, sample)).collect(),
+        samples: samples(footprint).iter().map(|sample| Sample::new(footprint, sample)).collect(),
         stencil,
         statements,
         graph,
@@ -101,7 +120,7 @@ struct Fuser<'a> {
     options: &'a Options,
     decisions: &'a mut Decisions,
     beyond: IdVec<BufferId, Axes>,
-    demands: Vec<Demand>,
+    samples: Vec<Sample>,
 }
 
 /// The nodes made so far of one list, from the last to the first.
@@ -213,6 +232,7 @@ impl Fuser<'_> {
             is_confined: target
                 .is_none_or(|place| !stencil.buffers[place.buffer].role.is_temporary()),
             may_stray: !strays(&self.beyond, statement, &self.nestings[number]).is_empty(),
+            is_widened: false,
         }
     }
 
@@ -252,14 +272,14 @@ impl Fuser<'_> {
             joined.steps.push(statement.origin);
             joined.is_confined |= own.is_confined;
             joined.may_stray |= own.may_stray;
-            let same_points =
-                |demand: &Demand| demand.points[statement.origin] == demand.points[leader.origin];
-            if statement.mask != leader.mask
-                || joined.is_confined && joined.may_stray
-                || !self.demands.iter().all(same_points)
-            {
-                return Err("it is computed on other points than the next".into());
+            joined.is_widened |=
+                self.samples.iter().any(|one| one.points[statement.origin] != one.points[leader.origin]);
+            if statement.mask != leader.mask || joined.is_confined && joined.may_stray {
+                return Err(OTHER_POINTS.into());
             }
+        }
+        if joined.is_widened && !self.samples.iter().all(|one| self.may_widen(&joined, one)) {
+            return Err(OTHER_POINTS.into());
         }
         if joined.cost > self.options.most_loop_cost
             || joined.steps.len() > MOST_OUTPUTS
@@ -268,6 +288,24 @@ impl Fuser<'_> {
             return Err("the next loop is full".into());
         }
         Ok(joined)
+    }
+
+    /// Whether the members lack at most one level of the group's, and would read only what fields
+    /// must hold there too. A solver's coefficient is seldom needed on the last level.
+    fn may_widen(&self, group: &Group, sample: &Sample) -> bool {
+        let points = || group.steps.iter().map(|&step| &sample.points[step]);
+        let all = points().fold(PointSet::default(), |all, points| all.union(points));
+        let hull = all.hull();
+        let lacks_little = |points: &PointSet| {
+            hull[Axis::K].len() > 1 && all.subtract(points).hull()[Axis::K].len() <= 1
+        };
+        let mut reads = group.members.iter().flat_map(|&one| self.stencil.reads(self.statements[one]));
+        points().all(lacks_little)
+            && reads.all(|read| {
+                let buffer = &self.stencil.buffers[read.buffer];
+                let reach = read.access().reach(&hull, buffer.axes, &sample.domain, &Block::EMPTY);
+                buffer.role.field().is_none_or(|field| sample.boundaries[field].contains(&reach))
+            })
     }
 
     /// Whether a statement's value is used only by the same point of a loop.

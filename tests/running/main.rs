@@ -1,0 +1,5 @@
+//! Calls as users make them: their refusals, their run-time levels, and what programs do with them.
+
+mod levels;
+mod programs;
+mod refusals;
