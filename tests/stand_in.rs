@@ -46,6 +46,16 @@ fn a_call_waits_only_for_a_value_or_a_fault() {
     assert_eq!(count(|| v.scatter_add(&[[1]], &[0.5]))[2], 0);
     assert_eq!(count(|| total(&v).map(|sum| assert_eq!(sum, 8.5)))[2], 1);
     assert_eq!(count(|| weigh(&[2.0, 3.0], &mut u))[2], 1);
+
+    #[stencil]
+    fn taper(weights: &[f64], u: &mut Field<f64, I>) {
+        for n in 1..=2 {
+            u *= weights[n];
+        }
+    }
+    taper(&[1.0; 3], &mut u).unwrap();
+    assert_eq!(count(|| taper(&[1.0; 3], &mut u)), [1, 0, 0]);
+    assert!(taper(&[1.0; 2], &mut u).is_err());
 }
 
 #[test]

@@ -15,6 +15,7 @@ use super::network::fingerprint;
 use super::plan::Plan;
 use super::share::{Setting, Share};
 use crate::field::Layout;
+use crate::run::Tuning;
 use crate::run::{Arguments, Compiled};
 use crate::{Error, RawField};
 
@@ -22,8 +23,6 @@ use crate::{Error, RawField};
 const MOST_PLANS: usize = 4096;
 /// Processes compare their tables' lengths, and this many bytes of each.
 const TABLE_BYTES_COMPARED: usize = 4096;
-/// About how many threads share a last-level cache.
-const SHARERS: usize = 16;
 
 /// # Safety
 /// As for `run::call`, and the fields are split, with blocks in the processor's space.
@@ -178,7 +177,8 @@ impl<'a> Call<'a, '_> {
         let (name, network, processor, compiled) = (*name, &group.network, *processor, *compiled);
         network.count(|traffic| traffic.overlapped += u64::from(!early.is_empty()));
         let (fields, setting) = self.own_fields(draft);
-        let crowd = network.neighbours.min(SHARERS.div_ceil(setting.threads)) * early.len().max(1);
+        let crowd =
+            network.neighbours.min(Tuning::SHARERS.div_ceil(setting.threads)) * early.len().max(1);
         let mut is_concluded = false;
         let mut combine = |reduction: &Reduction, origin, strides: [i64; 3]| {
             let Some(join) = plan.joins.iter().find(|join| join.last == reduction.last) else {

@@ -9,7 +9,7 @@ use memmap2::{MmapMut, MmapRaw};
 use crate::run::program;
 
 /// The bytes in a cache line.
-pub(super) const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 /// Addresses this many bytes apart compete for one set of the first-level cache.
 pub(super) const CACHE_PERIOD: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;

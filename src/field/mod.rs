@@ -29,7 +29,7 @@ pub(crate) use deferred::fill_halo;
 #[cfg(any(feature = "ndarray", feature = "npy"))]
 pub use indexing::Indexing;
 pub(crate) use layout::Layout;
-pub(crate) use memory::Memory;
+pub(crate) use memory::{LINE, Memory};
 pub use owned::Field;
 pub use reference::{FieldRef, RawField};
 pub use view::{View, ViewMut};

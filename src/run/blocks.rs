@@ -7,10 +7,10 @@ use std::mem::MaybeUninit;
 
 use super::isa::opaque;
 use super::kernel::Fault;
+use crate::field::LINE;
 
 /// The points in a block.
 pub const BLOCK: usize = 32;
-const LINE: usize = 64;
 
 /// Covers `0..len` with calls of `block(start)` and of `part(start, len)`. Blocks start on the
 /// cache lines of `row`.

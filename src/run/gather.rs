@@ -46,8 +46,10 @@ impl Buffer {
         len: usize,
         soon: [i64; 2],
     ) -> *mut T {
-        let bottom = self.near::<T>(form, false, [first[0], first[1], self.limits[2].start], [0; 3]);
-        let row = |level: i32| bottom.wrapping_offset((i64::from(level) * self.strides[2]) as isize);
+        let bottom =
+            self.near::<T>(form, false, [first[0], first[1], self.limits[2].start], [0; 3]);
+        let row =
+            |level: i32| bottom.wrapping_offset((i64::from(level) * self.strides[2]) as isize);
         let blocks = len.div_ceil(BLOCK);
         levels.0[len..blocks * BLOCK].fill(MaybeUninit::new(-1));
         // SAFETY: the caller's promise, and the rest are just set.
@@ -69,13 +71,24 @@ impl Buffer {
         // `len` has one of them.
         unsafe {
             #[cfg(target_arch = "x86_64")]
-            if const { VECTOR >= 32 && matches!(size_of::<T>(), 4 | 8) } && high - low < blend::MOST_ROWS {
+            if const { VECTOR >= 32 && matches!(size_of::<T>(), 4 | 8) }
+                && high - low < blend::MOST_ROWS
+            {
                 let blend = if VECTOR == 64 { blend::avx512 } else { blend::avx2 };
-                blend(bottom, self.strides[2] as isize, low..high + 1, levels.as_chunks().0, values.row());
+                blend(
+                    bottom,
+                    self.strides[2] as isize,
+                    low..high + 1,
+                    levels.as_chunks().0,
+                    values.row(),
+                );
                 return values.row();
             }
             for (n, &level) in levels[..len].iter().enumerate() {
-                values.row().add(n).write(T::load(row(Ord::max(Ord::min(level, high), low)).add(n)));
+                values
+                    .row()
+                    .add(n)
+                    .write(T::load(row(Ord::max(Ord::min(level, high), low)).add(n)));
             }
         }
         values.row()
@@ -97,22 +110,33 @@ mod blend {
     pub const MOST_ROWS: i32 = 12;
 
     #[target_feature(enable = "avx512f,avx512bw,avx512dq")]
-    pub unsafe fn avx512<T>(bottom: *mut T, stride: isize, range: Range<i32>, levels: &[[i32; BLOCK]], values: *mut T) {
+    pub unsafe fn avx512<T>(
+        bottom: *mut T,
+        stride: isize,
+        range: Range<i32>,
+        levels: &[[i32; BLOCK]],
+        values: *mut T,
+    ) {
         for (block, &levels) in levels.iter().enumerate() {
             // SAFETY: the module's promise; a masked load touches no other point.
             unsafe {
                 let levels: [__m512i; 2] = std::mem::transmute(levels);
                 let mut blended = [_mm512_setzero_si512(); 4];
                 for level in range.clone() {
-                    let row = bottom.wrapping_offset(level as isize * stride).wrapping_add(block * BLOCK);
+                    let row =
+                        bottom.wrapping_offset(level as isize * stride).wrapping_add(block * BLOCK);
                     let part = |n: usize| row.cast::<__m512i>().wrapping_add(n);
                     for (half, levels) in levels.into_iter().enumerate() {
                         let mask = _mm512_cmpeq_epi32_mask(levels, _mm512_set1_epi32(level));
                         if size_of::<T>() == 4 {
-                            blended[half] = _mm512_mask_loadu_epi32(blended[half], mask, part(half).cast());
+                            blended[half] =
+                                _mm512_mask_loadu_epi32(blended[half], mask, part(half).cast());
                         } else {
-                            for (n, mask) in [(2 * half, mask as u8), (2 * half + 1, (mask >> 8) as u8)] {
-                                blended[n] = _mm512_mask_loadu_epi64(blended[n], mask, part(n).cast());
+                            for (n, mask) in
+                                [(2 * half, mask as u8), (2 * half + 1, (mask >> 8) as u8)]
+                            {
+                                blended[n] =
+                                    _mm512_mask_loadu_epi64(blended[n], mask, part(n).cast());
                             }
                         }
                     }
@@ -123,20 +147,31 @@ mod blend {
     }
 
     #[target_feature(enable = "avx2")]
-    pub unsafe fn avx2<T>(bottom: *mut T, stride: isize, range: Range<i32>, levels: &[[i32; BLOCK]], values: *mut T) {
+    pub unsafe fn avx2<T>(
+        bottom: *mut T,
+        stride: isize,
+        range: Range<i32>,
+        levels: &[[i32; BLOCK]],
+        values: *mut T,
+    ) {
         const STEP: usize = 16;
         for (step, &levels) in levels.as_flattened().as_chunks::<STEP>().0.iter().enumerate() {
             // SAFETY: the module's promise; a masked load touches no other point.
             unsafe {
                 // One level for each four bytes.
-                let words: [i32; 2 * STEP] = std::array::from_fn(|n| levels[n * 4 / size_of::<T>() % STEP]);
+                let words: [i32; 2 * STEP] =
+                    std::array::from_fn(|n| levels[n * 4 / size_of::<T>() % STEP]);
                 let levels: [__m256i; 4] = std::mem::transmute(words);
                 let mut blended = [_mm256_setzero_si256(); 4];
                 for level in range.clone() {
-                    let row = bottom.wrapping_offset(level as isize * stride).wrapping_add(step * STEP);
+                    let row =
+                        bottom.wrapping_offset(level as isize * stride).wrapping_add(step * STEP);
                     for n in 0..size_of::<T>() / 2 {
                         let mask = _mm256_cmpeq_epi32(levels[n], _mm256_set1_epi32(level));
-                        let loaded = _mm256_maskload_epi32(row.cast::<__m256i>().wrapping_add(n).cast(), mask);
+                        let loaded = _mm256_maskload_epi32(
+                            row.cast::<__m256i>().wrapping_add(n).cast(),
+                            mask,
+                        );
                         blended[n] = _mm256_or_si256(blended[n], loaded);
                     }
                 }

@@ -121,7 +121,10 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
             let soon = ahead.at_row(j, sign);
             let mut done = 0;
             loop {
-                let (at, part) = ([is.start + done as i64, opaque(j), opaque(k)], Ord::min(len - done, R::LONGEST));
+                let (at, part) = (
+                    [is.start + done as i64, opaque(j), opaque(k)],
+                    Ord::min(len - done, R::LONGEST),
+                );
                 // SAFETY: the caller's promise; only rows along I have a limit.
                 let fault = unsafe { R::run::<VECTOR>(call, at, part, soon) };
                 if fault.is_some() {

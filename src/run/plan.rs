@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use stencil_core::geometry::{Block, Interval, PointSet};
-use stencil_core::ids::{Id, IdVec, RepeatId, ScalarId, StageId};
+use stencil_core::ids::{Id, IdVec, RepeatId, ScalarId, StageId, TableId};
 use stencil_core::scalar::ScalarType;
 use stencil_core::table::{Stage, Switch, Table};
 
@@ -23,6 +23,8 @@ pub(super) struct Key {
     layouts: Vec<Option<Layout>>,
     switches: Vec<(ScalarId, bool)>,
     threads: usize,
+    /// If all that the stencil checks are fixed entries of tables: these, and whether they are there.
+    entries: Option<(Vec<(TableId, usize)>, bool)>,
 }
 
 impl Key {
@@ -32,13 +34,20 @@ impl Key {
             Switch::Constant(scalar) => Some((scalar, on.contains(&switch))),
             Switch::Present(_) => None,
         });
+        let entries: Option<Vec<_>> = sizes.table.sites.values().map(|site| site.entry).collect();
         Self {
+            entries: entries.map(|entries| (entries.clone(), has_entries(arguments, &entries))),
             generics: sizes.generics.to_vec(),
             domain: arguments.domain.map(<[_]>::to_vec),
             layouts: sizes.layouts.to_vec(),
             switches: switches.collect(),
             threads,
         }
+    }
+
+    pub(super) fn can_fault(&self, pieces: &IdVec<StageId, Vec<Piece>>) -> bool {
+        !matches!(self.entries, Some((_, true)))
+            && pieces.values().flatten().any(|piece| piece.enabled != 0)
     }
 
     pub(super) fn generics(&self) -> &[ScalarType] {
@@ -56,12 +65,17 @@ impl Key {
         self.domain.as_deref() == arguments.domain
             && self.layouts.iter().map(Option::as_ref).eq(layouts)
             && self.threads == threads
+            && self.entries.iter().all(|(entries, has)| has_entries(arguments, entries) == *has)
             && self.generics == generics
             && self
                 .switches
                 .iter()
                 .all(|&(id, is_on)| arguments.scalars[id.index()].get::<bool>() == is_on)
     }
+}
+
+fn has_entries(arguments: &Arguments<'_>, entries: &[(TableId, usize)]) -> bool {
+    entries.iter().all(|&(table, entry)| entry < arguments.tables[table.index()].length())
 }
 
 /// A block of a stage's points.

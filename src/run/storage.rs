@@ -14,7 +14,7 @@ use super::plan::Sizes;
 use super::tiling::Tiling;
 use crate::{Error, RawField};
 
-const LINE: i64 = 64;
+const LINE: i64 = crate::field::LINE as i64;
 
 /// Offsets are in bytes, to position (0, 0, 0).
 #[derive(Clone, Copy)]

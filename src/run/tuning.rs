@@ -28,6 +28,9 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// About how many threads share a last-level cache.
+    pub(crate) const SHARERS: usize = 16;
+
     /// Has the plans that this thread makes from now on use these sizes.
     pub fn force(self) {
         FORCED.set(Some(self));
@@ -39,13 +42,11 @@ impl Tuning {
 
     pub fn for_threads(threads: usize) -> Self {
         static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
-        /// About how many threads share a last-level cache.
-        const SHARERS: usize = 16;
         Self {
             threads,
             least_parallel_work: 400_000,
             core_cache: CACHES[0].unwrap_or(1 << 20),
-            last_cache: CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(SHARERS) as i64,
+            last_cache: CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(Self::SHARERS) as i64,
             tile: None,
             points_per_step: 256,
             points_per_loop: 256,

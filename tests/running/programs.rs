@@ -32,7 +32,9 @@ type Body = fn(&mut Field<f64>, &mut Field<f64>) -> Result<f64, Error>;
 /// What `stencil::explain` says of a body, on a machine with these bytes of cache for a core.
 fn report(program: Body, plain: Body, core_cache: i64) -> String {
     let run = |body: Body| {
-        let mut u = Field::from_fn([24, 96, 24], [1; 3], |[i, j, k]| ((i * 7 + j * 13 + k * k) as f64).sin());
+        let mut u = Field::from_fn([24, 96, 24], [1; 3], |[i, j, k]| {
+            ((i * 7 + j * 13 + k * k) as f64).sin()
+        });
         let mut v = u.clone();
         let (outcome, report) = stencil::explain(|| body(&mut u, &mut v));
         ((outcome.map_err(|error| error.to_string()), u, v), report)
@@ -62,123 +64,181 @@ macro_rules! program {
     };
 }
 
-program!(a_producer_and_its_consumer_share_a_pass, |u, v| {
-    smooth(u, v, 0.1)?;
-    scale(v, u)?;
-    Ok(0.0)
-}, ["2 steps were tiled together", "smooth", "scale"]);
-
-program!(other_code_parts_them, |u, v| {
-    smooth(u, v, 0.1)?;
-    v[[3, 3, 3]] = 9.0;
-    scale(v, u)?;
-    Ok(0.0)
-}, ["completed, as line", "is other code"]);
-
-program!(small_fields_are_left_alone, |u, v| {
-    smooth(u, v, 0.1)?;
-    scale(v, u)?;
-    Ok(0.0)
-}, ["ran by itself", "fit in a core's cache"], 1 << 24);
-
-program!(a_for_loop_is_tiled_in_time, |u, v| {
-    for step in 0..4 {
-        smooth(u, v, 0.01 * f64::from(step))?;
-        swap(u, v);
-    }
-    Ok(0.0)
-}, ["4 steps were tiled together"]);
-
-program!(so_is_a_while_loop_with_a_first_step_of_its_own, |u, v| {
-    let mut step = 0;
-    while step < 4 {
-        if step == 0 {
-            scale(u, v)?;
-        } else {
-            smooth(u, v, 0.1)?;
-        }
-        swap(u, v);
-        step += 1;
-    }
-    Ok(0.0)
-}, ["4 steps were tiled together", "scale", "smooth"]);
-
-program!(so_is_a_loop_with_a_solver_a_fill_and_a_source, |u, v| {
-    let mut step = 0;
-    loop {
-        boundary::mirror(u, J)?;
-        smooth::on([0..24, 0..96, 1..24]).run(u, v, 0.1)?;
-        integrate(v)?;
-        v.scatter_add(&[[5, 40, 5]], &[1.0])?;
-        swap(u, v);
-        step += 1;
-        if step == 3 {
-            break;
-        }
-    }
-    Ok(0.0)
-}, ["tiled together", "boundary fill", "smooth", "integrate", "scatter_add"], 400_000);
-
-program!(a_periodic_fill_ends_a_tile_in_time, |u, v| {
-    for _ in 0..2 {
-        boundary::periodic(u, IJK)?;
+program!(
+    a_producer_and_its_consumer_share_a_pass,
+    |u, v| {
         smooth(u, v, 0.1)?;
         scale(v, u)?;
-    }
-    Ok(0.0)
-}, ["boundary fill", "starts a pass over memory"]);
+        Ok(0.0)
+    },
+    ["2 steps were tiled together", "smooth", "scale"]
+);
 
-program!(the_cache_ends_one_too, |u, v| {
-    for _ in 0..40 {
+program!(
+    other_code_parts_them,
+    |u, v| {
         smooth(u, v, 0.1)?;
-        swap(u, v);
-    }
-    Ok(0.0)
-}, ["starts a pass over memory, as the cache is full"]);
+        v[[3, 3, 3]] = 9.0;
+        scale(v, u)?;
+        Ok(0.0)
+    },
+    ["completed, as line", "is other code"]
+);
 
-program!(a_work_field_never_reaches_memory, |u, v| {
-    let mut work = u.zeros_like();
-    scale::on([0..25, -1..97, -1..24]).run(u, &mut work)?;
-    smooth(&work, v, 0.1)?;
-    Ok(0.0)
-}, ["2 calls from scale", "never reach memory"]);
+program!(
+    small_fields_are_left_alone,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        scale(v, u)?;
+        Ok(0.0)
+    },
+    ["ran by itself", "fit in a core's cache"],
+    1 << 24
+);
 
-program!(unless_its_zeros_are_read, |u, v| {
-    let mut work = u.zeros_like();
-    scale(u, &mut work)?;
-    smooth(&work, v, 0.1)?;
-    Ok(0.0)
-}, ["kept in memory", "read before it is written"]);
+program!(
+    a_for_loop_is_tiled_in_time,
+    |u, v| {
+        for step in 0..4 {
+            smooth(u, v, 0.01 * f64::from(step))?;
+            swap(u, v);
+        }
+        Ok(0.0)
+    },
+    ["4 steps were tiled together"]
+);
 
-program!(a_work_field_may_be_used_twice, |u, v| {
-    let mut work = u.zeros_like();
-    scale::on([0..25, -1..97, -1..24]).run(u, &mut work)?;
-    smooth(&work, v, 0.1)?;
-    scale(v, &mut work)?;
-    scale(&work, v)?;
-    Ok(0.0)
-}, ["4 calls from scale", "never reach memory"]);
+program!(
+    so_is_a_while_loop_with_a_first_step_of_its_own,
+    |u, v| {
+        let mut step = 0;
+        while step < 4 {
+            if step == 0 {
+                scale(u, v)?;
+            } else {
+                smooth(u, v, 0.1)?;
+            }
+            swap(u, v);
+            step += 1;
+        }
+        Ok(0.0)
+    },
+    ["4 steps were tiled together", "scale", "smooth"]
+);
 
-program!(a_reduction_joins_the_call_that_feeds_it, |u, v| {
-    smooth(u, v, 0.1)?;
-    let size = norm(v)?;
-    Ok(size)
-}, ["tiled together", "smooth", "norm"]);
+program!(
+    so_is_a_loop_with_a_solver_a_fill_and_a_source,
+    |u, v| {
+        let mut step = 0;
+        loop {
+            boundary::mirror(u, J)?;
+            smooth::on([0..24, 0..96, 1..24]).run(u, v, 0.1)?;
+            integrate(v)?;
+            v.scatter_add(&[[5, 40, 5]], &[1.0])?;
+            swap(u, v);
+            step += 1;
+            if step == 3 {
+                break;
+            }
+        }
+        Ok(0.0)
+    },
+    ["tiled together", "boundary fill", "smooth", "integrate", "scatter_add"],
+    400_000
+);
 
-program!(so_does_one_that_is_returned, |u, v| {
-    smooth(u, v, 0.1)?;
-    norm(v)
-}, ["tiled together", "smooth", "norm"]);
+program!(
+    a_periodic_fill_ends_a_tile_in_time,
+    |u, v| {
+        for _ in 0..2 {
+            boundary::periodic(u, IJK)?;
+            smooth(u, v, 0.1)?;
+            scale(v, u)?;
+        }
+        Ok(0.0)
+    },
+    ["boundary fill", "starts a pass over memory"]
+);
 
-program!(and_one_that_ends_a_loop, |u, v| {
-    let mut size = f64::INFINITY;
-    while size > 100.0 {
-        scale(u, v)?;
-        size = norm(v)?;
-        swap(u, v);
-    }
-    Ok(size)
-}, ["tiled together", "scale", "norm"]);
+program!(
+    the_cache_ends_one_too,
+    |u, v| {
+        for _ in 0..40 {
+            smooth(u, v, 0.1)?;
+            swap(u, v);
+        }
+        Ok(0.0)
+    },
+    ["starts a pass over memory, as the cache is full"]
+);
+
+program!(
+    a_work_field_never_reaches_memory,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale::on([0..25, -1..97, -1..24]).run(u, &mut work)?;
+        smooth(&work, v, 0.1)?;
+        Ok(0.0)
+    },
+    ["2 calls from scale", "never reach memory"]
+);
+
+program!(
+    unless_its_zeros_are_read,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale(u, &mut work)?;
+        smooth(&work, v, 0.1)?;
+        Ok(0.0)
+    },
+    ["kept in memory", "read before it is written"]
+);
+
+program!(
+    a_work_field_may_be_used_twice,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale::on([0..25, -1..97, -1..24]).run(u, &mut work)?;
+        smooth(&work, v, 0.1)?;
+        scale(v, &mut work)?;
+        scale(&work, v)?;
+        Ok(0.0)
+    },
+    ["4 calls from scale", "never reach memory"]
+);
+
+program!(
+    a_reduction_joins_the_call_that_feeds_it,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        let size = norm(v)?;
+        Ok(size)
+    },
+    ["tiled together", "smooth", "norm"]
+);
+
+program!(
+    so_does_one_that_is_returned,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        norm(v)
+    },
+    ["tiled together", "smooth", "norm"]
+);
+
+program!(
+    and_one_that_ends_a_loop,
+    |u, v| {
+        let mut size = f64::INFINITY;
+        while size > 100.0 {
+            scale(u, v)?;
+            size = norm(v)?;
+            swap(u, v);
+        }
+        Ok(size)
+    },
+    ["tiled together", "scale", "norm"]
+);
 
 mod mem {
     pub fn swap(u: &mut stencil::Field<f64>, v: &mut stencil::Field<f64>) {
@@ -186,22 +246,34 @@ mod mem {
     }
 }
 
-program!(a_swap_of_the_users_own_is_other_code, |u, v| {
-    smooth(u, v, 0.1)?;
-    mem::swap(u, v);
-    scale(u, v)?;
-    Ok(0.0)
-}, ["completed, as line", "is other code"]);
+program!(
+    a_swap_of_the_users_own_is_other_code,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        mem::swap(u, v);
+        scale(u, v)?;
+        Ok(0.0)
+    },
+    ["completed, as line", "is other code"]
+);
 
-program!(with_none_before_it_it_runs_by_itself, |u, v| {
-    let size = norm(u)?;
-    scale(u, v)?;
-    Ok(size)
-}, ["ran by itself, as it returns a value"]);
+program!(
+    with_none_before_it_it_runs_by_itself,
+    |u, v| {
+        let size = norm(u)?;
+        scale(u, v)?;
+        Ok(size)
+    },
+    ["ran by itself, as it returns a value"]
+);
 
-program!(a_refusal_finds_the_earlier_calls_done, |u, v| {
-    smooth(u, v, 0.1)?;
-    scale(v, u)?;
-    smooth::on([0..25, 0..96, 0..24]).run(u, v, 0.1)?;
-    Ok(0.0)
-}, ["2 steps were tiled together"]);
+program!(
+    a_refusal_finds_the_earlier_calls_done,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        scale(v, u)?;
+        smooth::on([0..25, 0..96, 0..24]).run(u, v, 0.1)?;
+        Ok(0.0)
+    },
+    ["2 steps were tiled together"]
+);

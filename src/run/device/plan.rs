@@ -127,6 +127,11 @@ impl Plan {
         let area = coverages.iter().fold(Block::EMPTY, |all, one| all.hull(&one.area));
         let buffers = sizes.table.schedule.buffers.values();
         let results = buffers.filter(|buffer| matches!(buffer.role, Role::Result(_))).count();
+        // A loop looks at the record of faults, wherever the checks are.
+        let has_checks =
+            sizes.table.schedule.stages.values().any(|stage| !stage.checked.is_empty());
+        let can_fault =
+            key.can_fault(sizes.pieces) || has_checks && sizes.table.footprint.repeats > 0;
         Ok(Self {
             program,
             text,
@@ -138,7 +143,7 @@ impl Plan {
             tiles,
             first_level: sizes.accepted.first_level,
             looping: sizes.accepted.demand.looping.map(PointSet::blocks),
-            can_fault: sizes.pieces.values().flatten().any(|piece| piece.enabled != 0),
+            can_fault,
             variants: variants.collect::<Result<_>>()?,
             launches: launches.collect(),
             storage,

@@ -159,9 +159,11 @@ pub(in crate::run) unsafe fn defer_call(
 ) -> Result<Deferral, Error> {
     let Some(line) = INVITED.take() else { return Ok(Deferral::None) };
     let table_bytes: usize = arguments.tables.iter().map(|table| table.bytes()).sum();
-    let haste = None
-        .or((!arguments.results.is_empty()).then_some("returns a value"))
-        .or((plan.storage.shared_bytes > 0).then_some("needs a whole temporary"));
+    let haste = None.or((!arguments.results.is_empty()).then_some("returns a value")).or((plan
+        .storage
+        .shared_bytes
+        > 0)
+    .then_some("needs a whole temporary"));
     let can_join = HAS_WORK.get()
         && plan.storage.padded.is_empty()
         && plan.tilings.first().is_some_and(|tiling| !tiling.area.is_empty());

@@ -221,7 +221,7 @@ impl Queued {
     }
 
     pub(super) fn can_fault(&self) -> bool {
-        self.plan.pieces.values().flatten().any(|piece| piece.enabled != 0)
+        self.plan.key.can_fault(&self.plan.pieces)
     }
 
     pub(super) fn with_job<R>(&self, onward: Onward, run: impl FnOnce(&Job<'_>) -> R) -> R {

@@ -51,7 +51,12 @@ fn checked(stencil: &mut Stencil, statement: &Statement, text: &str) -> Option<E
     let mut branches = stencil.conds.data_conjuncts(statement.context);
     branches.retain(|&cond| (of_cond(stencil, cond) - statement.space).is_empty());
     let context = stencil.conds.all(branches);
-    let site = Site { problem: "a NaN is made".into(), statement: text.into(), shown: Vec::new() };
+    let site = Site {
+        problem: "a NaN is made".into(),
+        statement: text.into(),
+        shown: Vec::new(),
+        entry: None,
+    };
     let site = stencil.sites.push(site);
     Some(stencil.exprs.add_like(value, Expr::Checked { value, fails, context, site }))
 }

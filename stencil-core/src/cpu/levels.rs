@@ -50,14 +50,18 @@ impl<'a> Gathers<'a> {
                 && varying.contains(&position)
                 && round < MOST_ROUNDS
             {
-                loads.insert(id, Gather { round, buffer, offsets: [i, j], level: position, guard: None });
+                loads.insert(
+                    id,
+                    Gather { round, buffer, offsets: [i, j], level: position, guard: None },
+                );
                 round += 1;
             }
             rounds.insert(id, round);
         }
         let guards = if loads.is_empty() { HashMap::new() } else { guards(stencil, kernel, nodes) };
         for (id, load) in &mut loads {
-            load.guard = guards[id].filter(|guard| varying.contains(guard) && rounds[guard] <= load.round);
+            load.guard =
+                guards[id].filter(|guard| varying.contains(guard) && rounds[guard] <= load.round);
         }
         Self { stencil, loads }
     }
@@ -77,9 +81,16 @@ impl<'a> Gathers<'a> {
         (0..MOST_ROUNDS).for_each(|round| self.round(round, point, lets, code));
     }
 
-    fn round(&self, round: usize, point: &Point<'_>, lets: &HashMap<ExprId, TokenStream>, code: &mut Code) {
+    fn round(
+        &self,
+        round: usize,
+        point: &Point<'_>,
+        lets: &HashMap<ExprId, TokenStream>,
+        code: &mut Code,
+    ) {
         let loads = || self.loads.iter().filter(|(_, load)| load.round == round);
-        let roots: Vec<_> = loads().flat_map(|(_, load)| load.guard.into_iter().chain([load.level])).collect();
+        let roots: Vec<_> =
+            loads().flat_map(|(_, load)| load.guard.into_iter().chain([load.level])).collect();
         if roots.is_empty() {
             return;
         }
@@ -89,7 +100,9 @@ impl<'a> Gathers<'a> {
             let (levels, values) = (name("levels", id.0), name("values", id.0));
             let (buffer, level) = (point.buffer(load.buffer), value(load.level));
             let is_used = load.guard.map_or(quote!(true), |guard| value(guard).into_token_stream());
-            code.before.extend(quote!(let (mut #levels, mut #values) = (Gathered::<i32>::EMPTY, Gathered::EMPTY);));
+            code.before.extend(
+                quote!(let (mut #levels, mut #values) = (Gathered::<i32>::EMPTY, Gathered::EMPTY);),
+            );
             find.extend(quote!(*#levels.row().add(n) = #buffer.level_number(#level, #is_used);));
         }
         code.before.extend(quote! {
@@ -103,7 +116,8 @@ impl<'a> Gathers<'a> {
         for (id, load) in loads() {
             let (levels, values) = (name("levels", id.0), name("values", id.0));
             let (buffer, form) = (point.buffer(load.buffer), point.form(load.buffer));
-            let (element, [i, j]) = (rust_type(self.stencil.buffers[load.buffer].ty), load.offsets.map(i64::from));
+            let (element, [i, j]) =
+                (rust_type(self.stencil.buffers[load.buffer].ty), load.offsets.map(i64::from));
             let first = quote!([at[0] + #i, at[1] + #j]);
             let row = quote!(#buffer.gather::<VECTOR, _>(#form, #first, &mut #levels, &mut #values, len, soon));
             code.input(&name("p", id.0), quote!(*mut #element), row);

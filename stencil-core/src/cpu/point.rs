@@ -106,7 +106,9 @@ impl<'a> Point<'a> {
         let mut lets = HashMap::new();
         for &id in &nodes {
             let (variable, ty) = (value(id), rust_type(self.ty(id)));
-            let text = gathers.loaded(id).unwrap_or_else(|| self.expr(id, varying.contains(&id), &mut code));
+            let text = gathers
+                .loaded(id)
+                .unwrap_or_else(|| self.expr(id, varying.contains(&id), &mut code));
             match (varying.contains(&id), used.contains(&id)) {
                 (true, _) => drop(lets.insert(id, quote!(let #variable: #ty = #text;))),
                 (false, true) => code.input(&variable, quote!(#ty), text),

@@ -23,7 +23,11 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     };
     let point = Point::new(compiled, &compiled.kernels[id], row);
     let code = point.code();
-    let longest = code.gathers.then(|| quote!(const LONGEST: usize = GATHERED;));
+    let longest = code.gathers.then(|| {
+        quote!(
+            const LONGEST: usize = GATHERED;
+        )
+    });
     let (function, body) = match stage.work {
         Work::Kernel => row_loop(compiled, id, &point, code, types),
         Work::Fold(op, along) => (TokenStream::new(), fold(compiled, stage, &point, op, along)),
@@ -95,16 +99,16 @@ fn row_loop(
         }
     };
     // Called through a pointer, it is inlined by LLVM and not by rustc, and so keeps the knowledge
-    // that nothing aliases a written row.
+    // that nothing aliases a written row. A pointer that closures captured would be seen too late.
     let blanks =
         (0..4 + inputs.len()).map(|_| quote!(_)).chain(names.iter().map(|_| quote!(&mut _)));
+    let points = quote!((#function::<#(#types),*> as unsafe fn(#(#blanks),*) -> _));
     let addresses = rows.iter().map(|row| point.address(row));
     let prepare = quote! {
         #(let #names = #addresses;)*
         #before
-        let points: unsafe fn(#(#blanks),*) -> _ = #function::<#(#types),*>;
     };
-    let call = |len: TokenStream, outputs: &[TokenStream]| quote!(points(call, at, from, #len, #(#inputs,)* #(#outputs),*));
+    let call = |len: TokenStream, outputs: &[TokenStream]| quote!(#points(call, at, from, #len, #(#inputs,)* #(#outputs),*));
     let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
     let part = call(quote!(len), &direct);
     let (Some(Axis::I), Some(first)) = (compiled.kernels[id].row, names.first()) else {
@@ -140,7 +144,9 @@ fn block(compiled: &Compiled, id: StageId, point: &Point<'_>, written: &[Place])
     for place in leading_rows(compiled, id) {
         let (row, buffer, address) =
             (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(&place));
-        block.rows.extend(quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len);));
+        block
+            .rows
+            .extend(quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len);));
         block.start.extend(quote!(prefetch(#row, from);));
     }
     for (number, place) in written.iter().enumerate() {

@@ -143,12 +143,18 @@ impl Lowering<'_> {
 
     fn element(&mut self, table: TableId, index: &syn::Expr) -> Flow<ExprId> {
         let (id, span) = (self.scalar(index)?, span_of(index));
+        // Small numbers are the same in every type.
+        let known =
+            self.known.get(&id).filter(|_| matches!(self.stencil.exprs[id], Expr::Literal(_)));
+        let entry =
+            known.filter(|known| (0..=127).contains(*known)).map(|&known| (table, known as usize));
         let id = self.widen(id, "a table's index", span);
         let length = self.add_typed(Expr::TableLength(table), ScalarType::I32, span);
         let fails = self.is_outside(id, length, span);
         let input = &self.stencil.tables[table];
         let (problem, ty) = (format!("an index of `{}` is out of range", input.name), input.ty);
         let site = self.index_site(problem, id);
+        self.stencil.sites[site].entry = entry;
         let element = self.add(Expr::Element(table, id), ty, span);
         Ok(self.checked(element, fails, site))
     }

@@ -400,6 +400,7 @@ impl<'a> Lowering<'a> {
             problem,
             statement: String::new(),
             shown: Vec::new(),
+            entry: None,
         })
     }
 

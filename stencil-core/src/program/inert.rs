@@ -230,7 +230,10 @@ impl Judge {
 
     fn swap(&self, call: &syn::ExprCall) -> Tests {
         let (function, arguments) = (&call.func, &call.args);
-        as_path(function)?.segments.last().filter(|last| last.ident == "swap" && !self.is_local(function))?;
+        as_path(function)?
+            .segments
+            .last()
+            .filter(|last| last.ident == "swap" && !self.is_local(function))?;
         // The call that is never made settles the function's generics.
         let is_standard = quote_spanned! {Span::mixed_site()=>
             ({

@@ -142,8 +142,10 @@ impl Marker {
                 if let Some(init) = local.init.as_ref().filter(|init| init.diverge.is_none())
                     && let Some((before, call)) = self.invite_attempt(&init.expr) =>
             {
-                let init = Some(syn::LocalInit { expr: Box::new(Expr::Verbatim(call)), ..init.clone() });
-                let (local, guard) = (syn::Local { init, ..local.clone() }, guard(&quote!(false), span));
+                let init =
+                    Some(syn::LocalInit { expr: Box::new(Expr::Verbatim(call)), ..init.clone() });
+                let (local, guard) =
+                    (syn::Local { init, ..local.clone() }, guard(&quote!(false), span));
                 quote!(#before #local #guard)
             }
             Stmt::Local(local) => {

@@ -272,8 +272,10 @@ impl Fuser<'_> {
             joined.steps.push(statement.origin);
             joined.is_confined |= own.is_confined;
             joined.may_stray |= own.may_stray;
-            joined.is_widened |=
-                self.samples.iter().any(|one| one.points[statement.origin] != one.points[leader.origin]);
+            joined.is_widened |= self
+                .samples
+                .iter()
+                .any(|one| one.points[statement.origin] != one.points[leader.origin]);
             if statement.mask != leader.mask || joined.is_confined && joined.may_stray {
                 return Err(OTHER_POINTS.into());
             }
@@ -299,7 +301,8 @@ impl Fuser<'_> {
         let lacks_little = |points: &PointSet| {
             hull[Axis::K].len() > 1 && all.subtract(points).hull()[Axis::K].len() <= 1
         };
-        let mut reads = group.members.iter().flat_map(|&one| self.stencil.reads(self.statements[one]));
+        let mut reads =
+            group.members.iter().flat_map(|&one| self.stencil.reads(self.statements[one]));
         points().all(lacks_little)
             && reads.all(|read| {
                 let buffer = &self.stencil.buffers[read.buffer];

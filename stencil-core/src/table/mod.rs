@@ -12,7 +12,7 @@ pub use footprint::{Access, Buffer, Effect, Field, Footprint, Read, Role, Shift,
 pub use reduction::Reduction;
 pub use schedule::{Lead, Nest, Phase, Placement, Schedule, Stage, Work};
 
-use crate::ids::{BufferId, IdVec, RepeatId, SiteId, StepId};
+use crate::ids::{BufferId, IdVec, RepeatId, SiteId, StepId, TableId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Table {
@@ -41,6 +41,8 @@ pub struct Site {
     pub statement: String,
     /// The temporaries that hold the arguments of an assertion's message.
     pub shown: Vec<BufferId>,
+    /// If it only checks that a table has a fixed entry, these.
+    pub entry: Option<(TableId, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -174,3 +174,42 @@ fn a_run_time_loop_holds_only_its_own_statements() {
         "#]],
     );
 }
+
+#[test]
+fn a_temporary_gets_a_level_more_to_share_a_loop() {
+    check_schedule(
+        "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = b * u; }",
+        expect![[r#"
+            // out: fused: with what depends on it
+            // t: a tile's scratch over [IJK], a ring of 2 along K
+            tiles along [IJ]:
+              march forward along K:
+                march forward along J:
+                  loop over [IJK]:
+                    t = a
+                  loop over [IJK]:
+                    out = t[K - 1] * u where K >= 1
+                    t = b * u where K >= 1
+        "#]],
+    );
+}
+
+#[test]
+fn a_temporary_gets_no_level_that_would_need_a_halo() {
+    check_schedule(
+        "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = b[K + 1] * u; }",
+        expect![[r#"
+            // out: not fused: it is computed on other points than the next
+            // t: a tile's scratch over [IJK], a ring of 2 along K
+            tiles along [IJ]:
+              march forward along K:
+                march forward along J:
+                  loop over [IJK]:
+                    t = a
+                  loop over [IJK]:
+                    out = t[K - 1] * u where K >= 1
+                  loop over [IJK]:
+                    t = b[K + 1] * u where K >= 1
+        "#]],
+    );
+}

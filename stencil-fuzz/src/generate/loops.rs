@@ -114,8 +114,8 @@ impl Generator {
     fn looping(&mut self, frozen: Axes, body: impl FnOnce(&mut Self) -> Node) -> Node {
         let before = self.variables.clone();
         let assigns_parameters = self.chance(65);
-        for index in 0..before.len() {
-            let is_parameter = before[index].class != Class::Temporary;
+        for (index, old) in before.iter().enumerate() {
+            let is_parameter = old.class != Class::Temporary;
             let is_chosen =
                 if is_parameter { assigns_parameters && self.chance(80) } else { self.chance(85) };
             let (is_daring, stays_local) = (self.chance(15), assigns_parameters && self.chance(70));
