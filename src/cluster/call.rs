@@ -15,8 +15,7 @@ use super::network::fingerprint;
 use super::plan::Plan;
 use super::share::{Setting, Share};
 use crate::field::Layout;
-use crate::run::Tuning;
-use crate::run::{Arguments, Compiled};
+use crate::run::{Arguments, Compiled, Tuning};
 use crate::{Error, RawField};
 
 /// The pairs of a stencil and a geometry that a decomposition remembers.

@@ -178,7 +178,7 @@ fn a_run_time_loop_holds_only_its_own_statements() {
 #[test]
 fn a_temporary_gets_a_level_more_to_share_a_loop() {
     check_schedule(
-        "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = b * u; }",
+        "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = u * u; }",
         expect![[r#"
             // out: fused: with what depends on it
             // t: a tile's scratch over [IJK], a ring of 2 along K
@@ -189,7 +189,7 @@ fn a_temporary_gets_a_level_more_to_share_a_loop() {
                     t = a
                   loop over [IJK]:
                     out = t[K - 1] * u where K >= 1
-                    t = b * u where K >= 1
+                    t = u * u where K >= 1
         "#]],
     );
 }
