@@ -36,6 +36,7 @@
 //! | Feature | Gives |
 //! | --- | --- |
 //! | `cuda` | `Device`, the space of an NVIDIA GPU |
+//! | `mpi` | `cluster`, with fields that are split among processes |
 //! | `ndarray` | arrays as fields and fields as arrays, without a copy |
 //! | `npy`, `netcdf` | modules that read and write these files |
 //! | `checks` | an error where a stencil makes a NaN or reads a stale halo |

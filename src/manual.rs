@@ -9,6 +9,12 @@ struct Language;
 #[doc = include_str!("../docs/gtscript.md")]
 struct GtScript;
 
+#[doc = include_str!("../docs/programs.md")]
+struct Programs;
+
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 #[doc = include_str!("../docs/debugging.md")]
 struct Debugging;
 
