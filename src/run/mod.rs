@@ -6,6 +6,7 @@
 mod ahead;
 mod blocks;
 mod call;
+mod crew;
 #[cfg(feature = "cuda")]
 pub(crate) mod device;
 mod execute;

@@ -1,16 +1,15 @@
 //! Shares independent tasks among the threads of the current rayon pool.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::blocks::fence;
+use super::crew::with_helpers;
 use super::workspace::{TileLists, Workspace};
 use crate::Error;
 
 /// Each thread takes tasks about this many times.
 const BATCHES_PER_THREAD: i64 = 16;
-/// The caller spins this often for the last tasks before it sleeps, which would cost more.
-const MOST_SPINS: usize = 20_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Team {
@@ -35,7 +34,7 @@ impl Team {
             return outcome;
         }
         let batch = (count / (BATCHES_PER_THREAD * threads as i64)).max(1);
-        let (next, working, failure) = (AtomicI64::new(0), AtomicUsize::new(0), OnceLock::new());
+        let (next, failure) = (AtomicI64::new(0), OnceLock::new());
         let work = |lists: &mut TileLists, scratch: *mut u8| {
             let batches = std::iter::repeat_with(|| next.fetch_add(batch, Ordering::Relaxed));
             let numbers = batches.flat_map(|first| first..first + batch);
@@ -46,22 +45,15 @@ impl Team {
             }
             fence();
         };
-        rayon::in_place_scope(|scope| {
-            // Without memory for a further thread, the others do its share.
-            for mut workspace in (1..threads).filter_map(|_| Workspace::take(self.scratch_bytes)) {
-                let (work, working) = (&work, &working);
-                working.fetch_add(1, Ordering::Relaxed);
-                scope.spawn(move |_| {
-                    let scratch = workspace.start();
-                    work(&mut workspace.lists, scratch);
-                    workspace.give_back();
-                    working.fetch_sub(1, Ordering::Relaxed);
-                });
+        // Without memory for a further thread, the others do its share.
+        let help = || {
+            if let Some(mut workspace) = Workspace::take(self.scratch_bytes) {
+                let scratch = workspace.start();
+                work(&mut workspace.lists, scratch);
+                workspace.give_back();
             }
-            work(lists, scratch);
-            let spins = (0..MOST_SPINS).take_while(|_| working.load(Ordering::Relaxed) > 0);
-            spins.for_each(|_| std::hint::spin_loop());
-        });
+        };
+        with_helpers(threads - 1, &help, || work(lists, scratch));
         failure.into_inner().map_or(Ok(()), Err)
     }
 }
