@@ -57,3 +57,16 @@ fn names_that_look_like_mistakes_may_be_the_users_own() -> Result<(), Error> {
     assert_eq!(u[[0]], 21.0);
     Ok(())
 }
+
+#[stencil]
+fn require_positive(u: &Field<f64, I>, least: f64) {
+    assert!(least >= 0.0);
+    assert!(u > least);
+}
+
+#[test]
+fn a_kernel_may_store_nothing() {
+    let u = Field::from_fn([4], [0], |_| 1.0);
+    assert!(require_positive(&u, 0.5).is_ok());
+    assert!([-1.0, 2.0].iter().all(|&least| require_positive(&u, least).unwrap_err().is_fault()));
+}

@@ -112,7 +112,7 @@ fn row_loop(
     let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
     let part = call(quote!(len), &direct);
     let (Some(Axis::I), Some(first)) = (compiled.kernels[id].row, names.first()) else {
-        return (definition, quote!(#prepare let from = 0; #part));
+        return (definition, quote!(#prepare let from = 0_usize; #part));
     };
     let Block { rows: further, start, outputs, end } = block(compiled, id, point, &rows);
     let block = call(quote!(BLOCK), &outputs);
