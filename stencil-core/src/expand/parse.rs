@@ -32,8 +32,27 @@ pub fn parse_function(item: TokenStream, errors: &mut Errors) -> Outcome<Parsed>
     tokens.pop();
     let header = quote!(#(#tokens)* {});
     limits::check_nesting(header.clone(), errors)?;
-    let function = syn::parse2(header).map_err(|error| errors.add(error))?;
+    let function = syn::parse2(header.clone()).map_err(|error| match bracketed_field(header) {
+        Some(arguments) => {
+            let help = "write `Field<f64>`, or `Field<f64, IJ>` for fewer axes";
+            errors.on(arguments, "a type's arguments stand in angle brackets", help)
+        }
+        None => errors.add(error),
+    })?;
     Ok(Parsed { function, failure: Some(failure) })
+}
+
+/// The brackets of the first `Field[..]`.
+fn bracketed_field(tokens: TokenStream) -> Option<Group> {
+    let mut follows_field = false;
+    tokens.into_iter().find_map(|token| {
+        let is_field = matches!(&token, TokenTree::Ident(name) if name == "Field");
+        match (std::mem::replace(&mut follows_field, is_field), token) {
+            (true, TokenTree::Group(group)) if group.delimiter() == Delimiter::Bracket => Some(group),
+            (_, TokenTree::Group(group)) => bracketed_field(group.stream()),
+            _ => None,
+        }
+    })
 }
 
 /// rustc parses an item before its attribute runs, and has reported this. Only advice is added.

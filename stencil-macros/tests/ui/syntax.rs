@@ -17,6 +17,11 @@ fn caller(u: &Field<f64>, out: &mut Field<bool>) {
     out = inside(u);
 }
 
+#[stencil]
+fn brackets(u: &mut Field[f64]) {
+    u = 0.0;
+}
+
 fn main() -> Result<(), Error> {
     let u = Field::<f64>::zeros([4; 3], [1; 3]);
     commas(&u, &mut u.zeros_like())
