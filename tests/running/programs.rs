@@ -5,6 +5,8 @@ use std::mem::swap;
 use stencil::__private::Tuning;
 use stencil::prelude::*;
 
+use halve::*;
+
 #[stencil]
 fn smooth(u: &Field<f64>, out: &mut Field<f64>, rate: f64) {
     out = u + rate * (u[I + 1] + u[J - 1] + u[J + 1] + u[K - 1] - 4.0 * u);
@@ -105,7 +107,8 @@ program!(
         }
         Ok(0.0)
     },
-    ["4 steps were tiled together"]
+    ["4 steps were tiled together"],
+    400_000
 );
 
 program!(
@@ -257,8 +260,111 @@ program!(
     ["completed, as line", "is other code"]
 );
 
+/// Functions that hide a stencil and a fill from glob imports.
+mod wrappers {
+    use stencil::boundary::*;
+
+    use super::*;
+
+    fn mirror(u: &mut Field<f64>) -> Result<(), Error> {
+        nearest(u, J)?;
+        u[[1, -1, 1]] += u[[1, 0, 1]];
+        Ok(())
+    }
+
+    fn scale(u: &Field<f64>, out: &mut Field<f64>) -> Result<(), Error> {
+        super::scale(u, out)?;
+        out[[1, 1, 1]] += u[[2, 2, 2]];
+        Ok(())
+    }
+
+    program!(
+        of_a_stencil_are_other_code,
+        |u, v| {
+            smooth(u, v, 0.1)?;
+            scale(v, u)?;
+            Ok(0.0)
+        },
+        ["completed, as line", "is other code"]
+    );
+
+    program!(
+        and_of_a_fill,
+        |u, v| {
+            smooth(u, v, 0.1)?;
+            mirror(v)?;
+            Ok(0.0)
+        },
+        ["completed, as line", "is other code"]
+    );
+}
+
+mod halve {
+    use stencil::prelude::*;
+
+    #[stencil]
+    pub fn halve(u: &mut Field<f64>) {
+        u *= 0.5;
+    }
+}
+
 program!(
-    with_none_before_it_it_runs_by_itself,
+    so_is_a_stencil_whose_type_a_module_hides,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        halve(v)?;
+        Ok(0.0)
+    },
+    ["completed, as line", "is other code"]
+);
+
+/// Looks at its field when it is dropped.
+struct Watched<'a>(&'a mut Field<f64>);
+
+impl Drop for Watched<'_> {
+    fn drop(&mut self) {
+        self.0[[1, 1, 1]] = self.0[[2, 2, 2]];
+    }
+}
+
+program!(
+    so_is_a_destructor_that_none_sets_off,
+    |u, v| {
+        let mut watched = Some(Watched(v));
+        let Some(Watched(out)) = &mut watched else { return Ok(0.0) };
+        smooth(u, out, 0.1)?;
+        watched = None;
+        Ok(f64::from(watched.is_some()))
+    },
+    ["completed, as line", "is other code"]
+);
+
+fn apply<T>(
+    step: impl Fn(&FieldRef<f64>, &mut FieldRef<f64>) -> Result<(), Error>,
+    u: &Field<f64>,
+    out: &mut Field<f64>,
+    _: &[T],
+) -> Result<(), Error> {
+    step(u, out)
+}
+
+program!(
+    types_may_be_inferred_late,
+    |u, v| {
+        let (mut notes, rate) = (Vec::new(), 0.125_f32.into());
+        while notes.len() < 2 {
+            apply(scale, u, v, &notes)?;
+            smooth(v, u, rate)?;
+            smooth(u, v, rate)?;
+            notes.push(String::new());
+        }
+        Ok(0.0)
+    },
+    ["2 steps were tiled together"]
+);
+
+program!(
+    a_reduction_with_nothing_queued_runs_by_itself,
     |u, v| {
         let size = norm(u)?;
         scale(u, v)?;

@@ -3,10 +3,12 @@
 //! `(&&&&&Probe::of(&x)).is_inert()` takes the first of the implementations that fits, as method
 //! lookup peels the references one by one. It works in generic code too, from the bounds in scope.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::support::Domain;
 use crate::{Error, Field, FieldRef, Space};
 
 pub struct Probe<T: ?Sized>(pub PhantomData<T>);
@@ -22,6 +24,8 @@ impl<T: ?Sized> Probe<T> {
 pub trait Number {}
 /// A list of numbers, with the language's indexing.
 pub trait Table {}
+/// A list of anything. Its elements' type need not be inferred yet.
+pub trait List {}
 /// A field, with the library's methods.
 pub trait Lender {}
 
@@ -37,6 +41,12 @@ impl<T: Number> Table for [T] {}
 impl<T: Number> Table for Vec<T> {}
 impl<T: Table + ?Sized> Table for &T {}
 impl<T: Table + ?Sized> Table for &mut T {}
+
+impl<T, const N: usize> List for [T; N] {}
+impl<T> List for [T] {}
+impl<T> List for Vec<T> {}
+impl<T: List + ?Sized> List for &T {}
+impl<T: List + ?Sized> List for &mut T {}
 
 impl<T, A, S: Space> Lender for Field<T, A, S> {}
 impl<T, A, S: Space> Lender for FieldRef<T, A, S> {}
@@ -60,9 +70,9 @@ macro_rules! answers {
 
 /// The traits, without their names.
 pub mod answers {
-    pub use super::{Fails as _, InertField as _, InertTable as _, IsField as _, IsNumber as _};
+    pub use super::{Fails as _, InertField as _, InertList as _, IsField as _, IsNumber as _};
+    pub use super::{IsList as _, NoList as _, NoTable as _, Plain as _, Pointer as _};
     pub use super::{IsTable as _, Lends as _, LendsPointer as _, NoField as _, NoNumber as _};
-    pub use super::{NoTable as _, Plain as _, Pointer as _};
 }
 
 answers! {
@@ -70,12 +80,14 @@ answers! {
     NoNumber is_number false { [T: ?Sized] Probe<T> }
     IsTable is_table true { [T: Table + ?Sized] &Probe<T> }
     NoTable is_table false { [T: ?Sized] Probe<T> }
+    IsList is_list true { [T: List + ?Sized] &Probe<T> }
+    NoList is_list false { [T: ?Sized] Probe<T> }
     IsField is_field true { [T: Lender + ?Sized] &Probe<T> }
     NoField is_field false { [T: ?Sized] Probe<T> }
 
     // Passing a value, or naming one of its members, runs code only through `Deref`.
     InertField is_inert true { [T: Lender + ?Sized] &&&&&Probe<T> }
-    InertTable is_inert true { [T: Table + ?Sized] &&&&Probe<T> }
+    InertList is_inert true { [T: List + ?Sized] &&&&Probe<T> }
     LendsPointer is_inert false { [T: Deref + ?Sized] &&&Probe<&T>, [T: Deref + ?Sized] &&&Probe<&mut T> }
     Lends is_inert true { [T: ?Sized] &&Probe<&T>, [T: ?Sized] &&Probe<&mut T> }
     Pointer is_inert false { [T: Deref + ?Sized] &Probe<T> }
@@ -99,13 +111,42 @@ impl<R> Fails<R> for Probe<R> {
     }
 }
 
+/// Whether a function is the stencil whose type has the variant `on`.
+#[inline(always)]
+pub fn is_stencil<F, Stencil>(_: &F, _on: fn(Domain) -> Stencil) -> bool {
+    type_name::<F>().strip_prefix(type_name::<Stencil>()).is_some_and(|rest| rest.starts_with('<'))
+}
+
+#[inline(always)]
+pub fn is_fill<F>(_: &F) -> bool {
+    type_name::<F>().starts_with("stencil::boundary::")
+}
+
+/// Stands for the variant where a module hides the stencil's type.
+pub fn no_variant(_: Domain) {}
+
 /// Ends a chain of one macro: whether that had a definition to give, as a stencil's has.
+///
+/// A function of the user's can hide a stencil from a glob import, and leave its macro in scope.
+/// So the function that is called is compared with the type of that name.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __is_deferrable {
-    ({}) => {
+    ($($function:ident $name:ident)? {}) => {
         false
     };
+    ($function:ident $name:ident { 0 [] {} }) => {
+        $crate::__private::probe::is_fill(&$function)
+    };
+    ($function:ident $name:ident { $($definition:tt)+ }) => {{
+        #[allow(unused_imports)]
+        use $crate::__private::probe::no_variant as __On;
+        {
+            #[allow(unused_imports, clippy::enum_glob_use, clippy::wildcard_imports)]
+            use $name::*;
+            $crate::__private::probe::is_stencil(&$function, __On)
+        }
+    }};
     ({ $($definition:tt)+ }) => {
         true
     };

@@ -48,7 +48,9 @@ fn bracketed_field(tokens: TokenStream) -> Option<Group> {
     tokens.into_iter().find_map(|token| {
         let is_field = matches!(&token, TokenTree::Ident(name) if name == "Field");
         match (std::mem::replace(&mut follows_field, is_field), token) {
-            (true, TokenTree::Group(group)) if group.delimiter() == Delimiter::Bracket => Some(group),
+            (true, TokenTree::Group(group)) if group.delimiter() == Delimiter::Bracket => {
+                Some(group)
+            }
             (_, TokenTree::Group(group)) => bracketed_field(group.stream()),
             _ => None,
         }

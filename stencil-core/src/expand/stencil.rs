@@ -1,4 +1,4 @@
-//! `#[stencil]`: a function, a struct of the same name with `on` and `explain`, and a macro.
+//! `#[stencil]`: a function, a type of the same name with `on` and `explain`, and a macro.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -45,8 +45,9 @@ pub fn stencil(arguments: TokenStream, item: TokenStream, id: DefinitionId) -> T
         #[doc = #summary]
         #[allow(non_camel_case_types, dead_code, unreachable_pub, clippy::module_name_repetitions)]
         #[derive(Clone, Debug)]
-        #visibility struct #name {
-            domain: ::stencil::__private::Domain,
+        #visibility enum #name {
+            #[doc(hidden)]
+            __On(::stencil::__private::Domain),
         }
 
         #bundle
@@ -77,7 +78,7 @@ pub fn complete(request: &Request, definition: &Definition, library: &Library) -
     methods(&request.function, definition, &variants, &errors)
 }
 
-/// The struct's methods. After an error they have no bodies, so that callers add no errors.
+/// The type's methods. After an error they have no bodies, so that callers add no errors.
 fn methods(
     function: &syn::ItemFn,
     definition: &Definition,
@@ -112,13 +113,14 @@ fn methods(
             #[must_use]
             #[inline]
             pub fn on #generic_rank (#domain: [#ranges; #rank]) -> Self {
-                Self { domain: ::stencil::__private::Domain::new(#domain) }
+                Self::__On(::stencil::__private::Domain::new(#domain))
             }
 
             /// Calls the stencil on the chosen points.
             #[inline]
             pub fn run #run {
-                Self::__run #turbofish (::core::option::Option::Some(self.domain.ranges()), #(#names),*)
+                let Self::__On(#domain) = self;
+                Self::__run #turbofish (::core::option::Option::Some(#domain.ranges()), #(#names),*)
             }
 
             #[doc(hidden)]

@@ -8,7 +8,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{BinOp, Expr, UnOp};
 
-use crate::front::names::{as_path, bare, named_axes, plain_path};
+use crate::front::names::{as_path, bare, named_axes, path_span, plain_path};
 use crate::scalar::{Op, ScalarType};
 
 /// Methods of numbers, besides those that stencils have.
@@ -21,7 +21,8 @@ const NUMBER_METHODS: [&str; 7] = [
     "div_ceil",
     "to_radians",
 ];
-const FIELD_CALLS: [&str; 3] = ["scatter", "scatter_add", "record"];
+/// Each with the number of its arguments.
+const FIELD_CALLS: [(&str, usize); 3] = [("scatter", 2), ("scatter_add", 2), ("record", 3)];
 /// A function of one of these names would lead to the standard macro, or clash with the prelude.
 const STANDARD_MACROS: [&str; 35] = [
     "forward",
@@ -68,6 +69,11 @@ pub struct Judge {
 /// Tests that must all hold, in order. `None` if the syntax is not simple.
 type Tests = Option<Vec<TokenStream>>;
 
+/// The variable that holds the function of a plain call.
+pub fn callee() -> syn::Ident {
+    syn::Ident::new("callee", Span::mixed_site())
+}
+
 fn all(tests: Tests) -> TokenStream {
     match tests {
         None => quote!(false),
@@ -79,68 +85,16 @@ fn join(parts: impl IntoIterator<Item = Tests>) -> Tests {
     parts.into_iter().collect::<Option<Vec<_>>>().map(|parts| parts.concat())
 }
 
-/// `place` is a variable, a constant, or a member of one.
-fn ask(place: &Expr, question: &str) -> Tests {
-    let mut tests = match bare(place) {
-        Expr::Path(path) if path.qself.is_none() => Vec::new(),
-        Expr::Field(member) => ask(&member.base, "is_inert")?,
-        Expr::Unary(pointer) if matches!(pointer.op, UnOp::Deref(_)) => {
-            ask(&pointer.expr, "is_inert")?
-        }
-        _ => return None,
-    };
-    let (question, place) = (syn::Ident::new(question, Span::call_site()), bare(place));
-    tests.push(quote_spanned!(Span::mixed_site()=> (&&&&&::stencil::__private::probe::Probe::of(&#place)).#question()));
-    Some(tests)
+fn last_name(expr: &Expr) -> Option<String> {
+    Some(as_path(bare(expr))?.segments.last()?.ident.to_string())
 }
 
-fn numbers(expr: &Expr) -> Tests {
-    match bare(expr) {
-        Expr::Lit(_) => Some(Vec::new()),
-        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => numbers(&unary.expr),
-        Expr::Binary(binary) if !is_assignment(binary.op) => {
-            join([numbers(&binary.left), numbers(&binary.right)])
-        }
-        Expr::Cast(cast) => numbers(&cast.expr),
-        Expr::Call(call) => {
-            let [ty, name] = Vec::from_iter(&as_path(&call.func)?.segments).try_into().ok()?;
-            let is_conversion = is_primitive(&ty.ident.to_string()) && name.ident == "from";
-            join(call.args.iter().map(numbers)).filter(|_| is_conversion)
-        }
-        Expr::Array(array) => join(array.elems.iter().map(numbers)),
-        Expr::Tuple(tuple) => join(tuple.elems.iter().map(numbers)),
-        Expr::Range(range) => {
-            join([&range.start, &range.end].into_iter().flatten().map(|end| numbers(end)))
-        }
-        Expr::Index(index) => join([ask(&index.expr, "is_table"), numbers(&index.index)]),
-        Expr::If(branch) => {
-            let value = |block: &syn::Block| match &block.stmts[..] {
-                [syn::Stmt::Expr(value, None)] => numbers(value),
-                _ => None,
-            };
-            let otherwise = match &*branch.else_branch.as_ref()?.1 {
-                Expr::Block(block) => value(&block.block),
-                chained => numbers(chained),
-            };
-            join([numbers(&branch.cond), value(&branch.then_branch), otherwise])
-        }
-        Expr::MethodCall(call) if call.method == "len" => ask(&call.receiver, "is_table"),
-        Expr::MethodCall(call) if call.method == "shape" || call.method == "halo" => {
-            ask(&call.receiver, "is_field")
-        }
-        Expr::MethodCall(call) => {
-            let is_real = |op: &&Op| {
-                !op.requirement().is_met_by(ScalarType::I32)
-                    || matches!(op, Op::Min | Op::Max | Op::Abs)
-            };
-            let names = Op::ALL.iter().filter(is_real).map(|op| op.name());
-            names.chain(NUMBER_METHODS).find(|name| call.method == name)?;
-            join([&*call.receiver].into_iter().chain(&call.args).map(numbers))
-        }
-        // The type of `None` cannot be asked for.
-        place if as_path(place).is_some_and(|path| path.is_ident("None")) => Some(Vec::new()),
-        place => ask(place, "is_number"),
-    }
+fn is_constant(expr: &Expr) -> bool {
+    last_name(expr).is_some_and(|name| !name.contains(char::is_lowercase))
+}
+
+fn is_variant(expr: &Expr) -> bool {
+    last_name(expr).is_some_and(|name| name.starts_with(char::is_uppercase)) && !is_constant(expr)
 }
 
 fn is_assignment(op: BinOp) -> bool {
@@ -155,36 +109,102 @@ fn wrapped<'a>(expr: &'a Expr, constructors: &[&str]) -> Option<&'a Expr> {
     constructors.iter().find(|name| path.is_ident(name)).and(call.args.first())
 }
 
-fn argument(expr: &Expr) -> Tests {
-    match bare(expr) {
-        Expr::Reference(reference) => argument(&reference.expr),
-        Expr::MethodCall(side)
-            if (side.method == "low" || side.method == "high") && side.args.is_empty() =>
-        {
-            as_path(&side.receiver).and_then(named_axes).map(|_| Vec::new())
-        }
-        some if let Some(inner) = wrapped(some, &["Some"]) => argument(inner),
-        none if as_path(none).is_some_and(|path| path.is_ident("None")) => Some(Vec::new()),
-        other => ask(other, "is_inert").or_else(|| numbers(other)),
-    }
-}
-
 impl Judge {
+    /// `place` is a variable, a constant, or a member of one. Any other name may be generic, as
+    /// `None` and stencils are, and so has no type by itself.
+    fn ask(&self, place: &Expr, question: &str) -> Tests {
+        let mut tests = match bare(place) {
+            name if self.is_local(name) && !is_variant(name) || is_constant(name) => Vec::new(),
+            Expr::Field(member) => self.ask(&member.base, "is_inert")?,
+            Expr::Unary(pointer) if matches!(pointer.op, UnOp::Deref(_)) => {
+                self.ask(&pointer.expr, "is_inert")?
+            }
+            _ => return None,
+        };
+        let (question, place) = (syn::Ident::new(question, Span::call_site()), bare(place));
+        tests.push(quote_spanned!(Span::mixed_site()=> (&&&&&::stencil::__private::probe::Probe::of(&#place)).#question()));
+        Some(tests)
+    }
+
+    fn numbers(&self, expr: &Expr) -> Tests {
+        match bare(expr) {
+            Expr::Lit(_) => Some(Vec::new()),
+            Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => self.numbers(&unary.expr),
+            Expr::Binary(binary) if !is_assignment(binary.op) => {
+                join([self.numbers(&binary.left), self.numbers(&binary.right)])
+            }
+            Expr::Cast(cast) => self.numbers(&cast.expr),
+            Expr::Call(call) => {
+                let [ty, name] = Vec::from_iter(&as_path(&call.func)?.segments).try_into().ok()?;
+                let is_conversion = is_primitive(&ty.ident.to_string()) && name.ident == "from";
+                join(call.args.iter().map(|part| self.numbers(part))).filter(|_| is_conversion)
+            }
+            Expr::Array(array) => join(array.elems.iter().map(|part| self.numbers(part))),
+            Expr::Tuple(tuple) => join(tuple.elems.iter().map(|part| self.numbers(part))),
+            Expr::Range(range) => {
+                join([&range.start, &range.end].into_iter().flatten().map(|end| self.numbers(end)))
+            }
+            Expr::Index(index) => {
+                join([self.ask(&index.expr, "is_table"), self.numbers(&index.index)])
+            }
+            Expr::If(branch) => {
+                let value = |block: &syn::Block| match &block.stmts[..] {
+                    [syn::Stmt::Expr(value, None)] => self.numbers(value),
+                    _ => None,
+                };
+                let otherwise = match &*branch.else_branch.as_ref()?.1 {
+                    Expr::Block(block) => value(&block.block),
+                    chained => self.numbers(chained),
+                };
+                join([self.numbers(&branch.cond), value(&branch.then_branch), otherwise])
+            }
+            Expr::MethodCall(call) if call.method == "len" => self.ask(&call.receiver, "is_list"),
+            Expr::MethodCall(call) if call.method == "shape" || call.method == "halo" => {
+                self.ask(&call.receiver, "is_field")
+            }
+            Expr::MethodCall(call) => {
+                let is_real = |op: &&Op| {
+                    !op.requirement().is_met_by(ScalarType::I32)
+                        || matches!(op, Op::Min | Op::Max | Op::Abs)
+                };
+                let names = Op::ALL.iter().filter(is_real).map(|op| op.name());
+                names.chain(NUMBER_METHODS).find(|name| call.method == name)?;
+                join([&*call.receiver].into_iter().chain(&call.args).map(|part| self.numbers(part)))
+            }
+            place => self.ask(place, "is_number"),
+        }
+    }
+
+    fn argument(&self, expr: &Expr) -> Tests {
+        match bare(expr) {
+            Expr::Reference(lent) if !is_variant(&lent.expr) => self.argument(&lent.expr),
+            Expr::MethodCall(side)
+                if (side.method == "low" || side.method == "high") && side.args.is_empty() =>
+            {
+                as_path(&side.receiver).and_then(named_axes).map(|_| Vec::new())
+            }
+            some if let Some(inner) = wrapped(some, &["Some"]) => self.argument(inner),
+            variant if is_variant(variant) => Some(Vec::new()),
+            other => self.ask(other, "is_inert").or_else(|| self.numbers(other)),
+        }
+    }
+
     pub fn number(&self, expr: &Expr) -> TokenStream {
-        all(numbers(expr))
+        all(self.numbers(expr))
     }
 
     pub fn is_local(&self, expr: &Expr) -> bool {
-        as_path(expr).and_then(syn::Path::get_ident).is_some_and(|name| self.locals.contains(name))
+        let name = as_path(bare(expr)).and_then(syn::Path::get_ident);
+        name.is_some_and(|name| name == "self" || self.locals.contains(name))
     }
 
     pub fn binding(&self, local: &syn::Local) -> TokenStream {
         all(local.init.as_ref().filter(|init| init.diverge.is_none()).and_then(|init| {
             match bare(&init.expr) {
                 Expr::MethodCall(call) if call.method == "zeros_like" => {
-                    ask(&call.receiver, "is_field")
+                    self.ask(&call.receiver, "is_field")
                 }
-                value => numbers(value),
+                value => self.numbers(value),
             }
         }))
     }
@@ -195,12 +215,12 @@ impl Judge {
         while let Expr::MethodCall(call) = range
             && (call.method == "rev" || call.method == "step_by")
         {
-            steps.extend(call.args.iter().map(numbers));
+            steps.extend(call.args.iter().map(|part| self.numbers(part)));
             range = bare(&call.receiver);
         }
         // Only ranges of the language's own types can be iterated.
         let is_range = matches!(range, Expr::Range(_));
-        (all(join([numbers(range).filter(|_| is_range), join(steps)])), quote!(#is_range))
+        (all(join([self.numbers(range).filter(|_| is_range), join(steps)])), quote!(#is_range))
     }
 
     /// Whether an expression statement is inert, and whether the program's caller may see its effect.
@@ -210,18 +230,20 @@ impl Judge {
             Expr::Break(exit) if exit.expr.is_none() => (Some(Vec::new()), false),
             Expr::Continue(_) => (Some(Vec::new()), false),
             // A variable may have no value yet; it has the type of the right side.
-            Expr::Assign(assign) if !is_member(&assign.left) => (numbers(&assign.right), false),
+            Expr::Assign(assign) if !is_member(&assign.left) => {
+                (self.numbers(&assign.right), false)
+            }
             Expr::Assign(assign) => {
-                (join([ask(&assign.left, "is_number"), numbers(&assign.right)]), true)
+                (join([self.ask(&assign.left, "is_number"), self.numbers(&assign.right)]), true)
             }
             Expr::Binary(update) if is_assignment(update.op) => (
-                join([ask(&update.left, "is_number"), numbers(&update.right)]),
+                join([self.ask(&update.left, "is_number"), self.numbers(&update.right)]),
                 is_member(&update.left),
             ),
             Expr::Return(exit) => {
-                (exit.expr.as_ref().and_then(|value| numbers(wrapped(value, &["Ok"])?)), false)
+                (exit.expr.as_ref().and_then(|value| self.numbers(wrapped(value, &["Ok"])?)), false)
             }
-            result if let Some(value) = wrapped(result, &["Ok"]) => (numbers(value), false),
+            result if let Some(value) = wrapped(result, &["Ok"]) => (self.numbers(value), false),
             Expr::Call(call) => (self.swap(call), false),
             _ => (None, false),
         };
@@ -246,18 +268,23 @@ impl Judge {
             })
         };
         let fields = call.args.iter().map(|argument| match bare(argument) {
-            Expr::Reference(reference) => ask(&reference.expr, "is_field"),
-            place => ask(place, "is_field"),
+            Expr::Reference(reference) => self.ask(&reference.expr, "is_field"),
+            place => self.ask(place, "is_field"),
         });
         join(fields.chain([Some(vec![is_standard])]))
     }
 
     /// For a call that may be one that can be put off: whether it is, and has inert arguments.
+    /// The test of a plain call finds its function in [`callee`].
     pub fn call(&self, expr: &Expr) -> Option<TokenStream> {
-        let (callee, arguments) = match bare(expr) {
-            Expr::Call(call) => (self.is_deferrable(plain_path(as_path(&call.func)?)), &call.args),
-            Expr::MethodCall(call) if FIELD_CALLS.iter().any(|name| call.method == name) => {
-                (ask(&call.receiver, "is_field"), &call.args)
+        let (is_deferrable, arguments) = match bare(expr) {
+            Expr::Call(call) => {
+                (self.is_deferrable(plain_path(as_path(&call.func)?), Some(callee())), &call.args)
+            }
+            Expr::MethodCall(call)
+                if FIELD_CALLS.contains(&(&call.method.to_string(), call.args.len())) =>
+            {
+                (self.ask(&call.receiver, "is_field"), &call.args)
             }
             Expr::MethodCall(call) if call.method == "run" => {
                 let Expr::Call(on) = bare(&call.receiver) else { return None };
@@ -268,18 +295,22 @@ impl Judge {
                     .filter(|(last, stencil)| last.ident == "on" && !stencil.is_empty())?;
                 path.segments.extend(stencil.iter().cloned());
                 (
-                    join([self.is_deferrable(path)].into_iter().chain(on.args.iter().map(numbers))),
+                    join(
+                        [self.is_deferrable(path, None)]
+                            .into_iter()
+                            .chain(on.args.iter().map(|part| self.numbers(part))),
+                    ),
                     &call.args,
                 )
             }
             _ => return None,
         };
-        join([callee].into_iter().chain(arguments.iter().map(argument)))
+        join([is_deferrable].into_iter().chain(arguments.iter().map(|part| self.argument(part))))
             .map(|tests| all(Some(tests)))
     }
 
     /// Asks the macro that a stencil has under its own name. Only a free function can be imported.
-    fn is_deferrable(&self, path: syn::Path) -> Tests {
+    fn is_deferrable(&self, path: syn::Path, function: Option<syn::Ident>) -> Tests {
         let names: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
         let is_type = |name: &String| name.starts_with(char::is_uppercase) || is_primitive(name);
         let is_local = path.get_ident().is_some_and(|name| {
@@ -288,14 +319,17 @@ impl Judge {
         if is_local || names.iter().any(is_type) || ["std", "core"].contains(&names[0].as_str()) {
             return None;
         }
+        let span = Span::call_site().located_at(path_span(&path));
+        let import = quote_spanned!(span=> use #path as __callee;);
+        let identity = function.map(|function| quote!(#function __callee));
         Some(vec![quote! {
             ({
                 #[allow(unused_imports)]
                 use ::stencil::__private::not_a_function as __callee;
                 {
                     #[allow(unused_imports)]
-                    use #path as __callee;
-                    { __callee! { [::stencil::__is_deferrable] } }
+                    #import
+                    { __callee! { [::stencil::__is_deferrable] #identity } }
                 }
             })
         }])

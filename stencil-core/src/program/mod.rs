@@ -12,6 +12,7 @@ use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Block, Expr, Stmt, parse_quote};
 
+use crate::front::names::bare;
 use inert::Judge;
 
 pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -64,7 +65,7 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
     quote!(#(#attrs)* #vis #sig #body)
 }
 
-/// Every name that a pattern or a nested item binds.
+/// Every name that a pattern binds.
 #[derive(Default)]
 struct Names(Vec<syn::Ident>);
 
@@ -140,13 +141,13 @@ impl Marker {
             }
             Stmt::Local(local)
                 if let Some(init) = local.init.as_ref().filter(|init| init.diverge.is_none())
-                    && let Some((before, call)) = self.invite_attempt(&init.expr) =>
+                    && let Some(call) = self.invite_attempt(&init.expr) =>
             {
                 let init =
                     Some(syn::LocalInit { expr: Box::new(Expr::Verbatim(call)), ..init.clone() });
                 let (local, guard) =
                     (syn::Local { init, ..local.clone() }, guard(&quote!(false), span));
-                quote!(#before #local #guard)
+                quote!(#local #guard)
             }
             Stmt::Local(local) => {
                 let is_inert = self.judge.binding(local);
@@ -161,32 +162,49 @@ impl Marker {
         }
     }
 
-    /// What goes before a call that may be put off, and the call.
-    fn invite(&self, call: &Expr) -> Option<(TokenStream, TokenStream)> {
+    /// A call that may be put off, with its test.
+    fn invite(&self, call: &Expr) -> Option<TokenStream> {
         let (is_inert, program, line) = (self.judge.call(call)?, program(), line(call.span()));
+        let (mut call, mut binding) = (bare(call).clone(), None);
+        if let Expr::Call(syn::ExprCall { func, .. }) = &mut call {
+            let mut callee = inert::callee();
+            callee.set_span(callee.span().located_at(func.span()));
+            binding = Some(quote!(let #callee = #func;));
+            **func = Expr::Verbatim(callee.into_token_stream());
+        }
+        // The test runs first but is written last, as the call may settle the types in it.
         // SAFETY of the generated block: this module is what keeps the promise of `begin_call`.
-        let before = quote_spanned! {Span::mixed_site()=>
-            let is_inert = #is_inert;
-            if let ::core::option::Option::Some(returned) = unsafe { #program.begin_call(is_inert, #line) } {
-                return returned;
-            }
-        };
-        Some((before, quote_spanned!(Span::mixed_site()=> #program.end_call(#call))))
+        Some(quote_spanned! {Span::mixed_site()=>
+            #program.end_call({
+                #binding
+                let mut is_tested = false;
+                loop {
+                    if is_tested {
+                        break #call;
+                    }
+                    let is_inert = #is_inert;
+                    if let ::core::option::Option::Some(returned) = unsafe { #program.begin_call(is_inert, #line) } {
+                        return returned;
+                    }
+                    is_tested = true;
+                }
+            })
+        })
     }
 
     /// The same for `call?`. A late fault is returned, so the program must return an early one too.
-    fn invite_attempt(&self, expr: &Expr) -> Option<(TokenStream, TokenStream)> {
+    fn invite_attempt(&self, expr: &Expr) -> Option<TokenStream> {
         let Expr::Try(syn::ExprTry { expr: call, question_token, .. }) = expr else { return None };
-        self.invite(call).map(|(before, call)| (before, quote!(#call #question_token)))
+        self.invite(call).map(|call| quote!(#call #question_token))
     }
 
     /// The function's own block, whose last call needs no `?`.
     fn body(&self, block: &Block) -> TokenStream {
         if let Some((Stmt::Expr(last, None), others)) = block.stmts.split_last()
-            && let Some((before, call)) = self.invite(last)
+            && let Some(call) = self.invite(last)
         {
             let others = others.iter().map(|statement| self.statement(statement, false));
-            return quote!(#(#others)* #before #call);
+            return quote!(#(#others)* #call);
         }
         self.statements(block)
     }
@@ -195,16 +213,14 @@ impl Marker {
     fn expr(&self, expr: &Expr) -> TokenStream {
         let before = |is_inert: TokenStream| checkpoint("before", &is_inert, expr.span());
         match expr {
-            Expr::Try(_) if let Some((before, call)) = self.invite_attempt(expr) => {
-                quote!(#before #call)
-            }
+            Expr::Try(_) if let Some(call) = self.invite_attempt(expr) => call,
             Expr::Assign(assign)
                 if assign.attrs.is_empty()
                     && self.judge.is_local(&assign.left)
-                    && let Some((before, call)) = self.invite_attempt(&assign.right) =>
+                    && let Some(call) = self.invite_attempt(&assign.right) =>
             {
                 let (left, equals) = (&assign.left, assign.eq_token);
-                quote!(#before #left #equals #call)
+                quote!(#left #equals #call)
             }
             Expr::Block(inner) => {
                 syn::ExprBlock { block: self.block(&inner.block, None), ..inner.clone() }
