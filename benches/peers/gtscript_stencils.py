@@ -2,7 +2,7 @@
 
 # Assigning a parameter stores to its field.
 # ruff: noqa: F841
-# mypy: disable-error-code="valid-type,index,operator,attr-defined"
+# mypy: disable-error-code="valid-type,index,operator,attr-defined,no-any-return,var-annotated"
 
 import numpy as np
 from gt4py.cartesian import gtscript

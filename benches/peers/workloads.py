@@ -56,14 +56,14 @@ Kernel: TypeAlias = Callable[[Triple, dict[str, Array]], Case]
 
 def sine(horizontal: Array, vertical: Array) -> Array:
     """sin(horizontal + vertical), without a sine at every point."""
-    return np.sin(horizontal) * np.cos(vertical) + np.cos(horizontal) * np.sin(vertical)
+    return np.asarray(np.sin(horizontal) * np.cos(vertical) + np.cos(horizontal) * np.sin(vertical))
 
 
 def w(n: float, scale: float = 1.0, mean: float = 0.0) -> Formula:
     def formula(i: Array, j: Array, k: Array) -> Array:
         long = sine(0.11 * i + 0.07 * j + n, 0.05 * k)
         short = sine(0.59 * i - 0.71 * j + 2 * n, 0.43 * k)
-        return mean + scale * (0.8 * long + 0.2 * short)
+        return np.asarray(mean + scale * (0.8 * long + 0.2 * short))
 
     return formula
 
@@ -73,7 +73,7 @@ def zero(i: Array, j: Array, k: Array) -> Array:
 
 
 def wind(i: Array, j: Array, k: Array) -> Array:
-    return np.sin(0.11 * i + 0.07 * j + 1) * (0.06 + 0.04 * np.sin(0.05 * k))
+    return np.asarray(np.sin(0.11 * i + 0.07 * j + 1) * (0.06 + 0.04 * np.sin(0.05 * k)))
 
 
 def rising(slope: float, formula: Formula) -> Formula:
