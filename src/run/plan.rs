@@ -75,7 +75,8 @@ impl Key {
 }
 
 fn has_entries(arguments: &Arguments<'_>, entries: &[(TableId, usize)]) -> bool {
-    entries.iter().all(|&(table, entry)| entry < arguments.tables[table.index()].length())
+    let length = |table: TableId| arguments.tables.get(table.index()).map_or(0, |raw| raw.length());
+    entries.iter().all(|&(table, entry)| entry < length(table))
 }
 
 /// A block of a stage's points.
