@@ -102,8 +102,8 @@ pub(super) unsafe fn relay(
     let (sends, receives) = (from == network.rank, to.is_none_or(|to| to == network.rank));
     let mut bytes = Vec::new();
     match (sends, receives) {
-        // SAFETY: the caller's promise.
         (true, _) => (0..components).for_each(|number| {
+            // SAFETY: the caller's promise.
             error.note(unsafe { source.moved([0; 3], number).read(slab, &mut bytes) })
         }),
         (false, true) => bytes.resize(target.bytes(slab) * components, 0),

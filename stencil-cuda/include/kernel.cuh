@@ -152,7 +152,7 @@ struct Fault {
     INLINE bool ends_loop(u32 round) const { return round % 64 == 63 && has_happened(); }
 };
 
-constexpr int HALF_WARP = 16;
+[[maybe_unused]] constexpr int HALF_WARP = 16;
 
 // What a lane of this thread's half of the warp holds. All threads of the warp call it together.
 template <class T> INLINE T from_lane(T value, int lane) {

@@ -241,7 +241,7 @@ fn joint_text(calls: &[Call]) -> String {
     }
     format!(
         "{text}struct Joint {{\n{members}}};\n\n\
-         extern \"C\" __global__ void __launch_bounds__(TILE_I0 * TILE_J0)\n\
+         extern \"C\" __global__ void __launch_bounds__(TILE_I0 * TILE_J0, 1)\n\
          joint(const __grid_constant__ Joint p) {{\n{}}}\n",
         runs.join("    __syncthreads();\n")
     )

@@ -22,7 +22,10 @@ impl fmt::Display for Settings<'_> {
         writeln!(f, "using Index = {};", if self.is_wide { "i64" } else { "i32" })?;
         writeln!(f, "constexpr bool RAGGED = {};", self.is_ragged)?;
         self.tiles.iter().enumerate().try_for_each(|(number, [i, j])| {
-            writeln!(f, "constexpr int TILE_I{number} = {i}, TILE_J{number} = {j};")
+            writeln!(
+                f,
+                "[[maybe_unused]] constexpr int TILE_I{number} = {i}, TILE_J{number} = {j};"
+            )
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The items that the attributes expand to.
 //!
-//! An attribute sees only its own item. To get the bodies of its callees, it starts a [`chain`] of
+//! An attribute sees only its own item. To get the bodies of its callees, it starts a chain of
 //! their macros, which ends in [`finish`].
 
 mod body;

@@ -1,6 +1,6 @@
 //! The front end: from the syntax of a stencil and its functions to OIR.
 //!
-//! One pass over the syntax, [`lowering::Lowering`], inlines functions, unrolls loops, splits
+//! One pass over the syntax, `Lowering`, inlines functions, unrolls loops, splits
 //! vectors, and turns branches into masks. It infers scalar types as far as a macro can see them,
 //! and leaves the rest as checks for rustc. The module `check` then finds the axes of temporaries,
 //! and refuses what the language does not allow.

@@ -135,14 +135,14 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// The kernel that calls a launch's function.
+/// The kernel that calls a launch's function. Without the 1, registers are spilled to fit more blocks.
 pub fn entry(number: usize, launch: &Launch) -> String {
     let threads = match launch.shape {
         Shape::Tiles { .. } => format!("TILE_I{number} * TILE_J{number}"),
         Shape::Lines(_) => LINE_THREADS.to_string(),
     };
     format!(
-        "extern \"C\" __global__ void __launch_bounds__({threads})\n\
+        "extern \"C\" __global__ void __launch_bounds__({threads}, 1)\n\
          {}(const __grid_constant__ Launch{number} p) {{ run{number}(p); }}\n",
         launch.name
     )
