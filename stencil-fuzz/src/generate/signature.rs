@@ -186,7 +186,7 @@ impl Generator {
             }
             _ => false,
         });
-        let function = Function { name: self.fresh("f"), has_axis, parameters, body };
+        let function = Function { name: self.fresh("g"), has_axis, parameters, body };
         self.callees.push(Callee { function, shifts, has_levels });
     }
 }

@@ -182,6 +182,7 @@ impl Machine<'_> {
             }
             let may_vary = self.has_run_time_bound || node.as_literal().is_none();
             if !is_relative || axis == Axis::K && may_vary {
+                self.may_replay |= axis == Axis::K && self.level.is_some();
                 // Every field holds at least this much. A staggered one may lack the last point.
                 let sure = self.call.fields.values().filter(|field| field.axes.has(axis));
                 let sure = sure.map(|field| field.components[0].extent()[axis]);

@@ -30,6 +30,11 @@ pub fn check(program: &Program, call: &Call, outcome: &Outcome) -> Result<(), St
         match (machine.run(), outcome) {
             (None, Outcome::Fault(_)) => return Ok(()),
             (Some(_), Outcome::Fault(_)) if machine.may_fault => return Ok(()),
+            (Some(_), Outcome::Fault(fault))
+                if machine.may_replay && fault.contains("along K is outside `t") =>
+            {
+                return Ok(());
+            }
             (Some(expected), _) => return outcome.compare(&expected),
             (None, _) => {}
         }
@@ -95,6 +100,8 @@ struct Machine<'a> {
     /// Whether a check fails at a point where it might be needed.
     may_fault: bool,
     must_fault: bool,
+    /// Whether a sweep reads at a run-time level, which may make offsets on temporaries such too.
+    may_replay: bool,
 }
 
 impl<'a> Machine<'a> {
@@ -125,6 +132,7 @@ impl<'a> Machine<'a> {
             axis: Axis::I,
             may_fault: false,
             must_fault: false,
+            may_replay: false,
         }
     }
 

@@ -139,7 +139,9 @@ impl Machine<'_> {
             if variable.limits.is_some_and(is_outside) || truth(mask[from]) == Some(false) {
                 continue;
             }
-            let landed = target.points[from].map(|to| if target.is_moved { to } else { point });
+            let landed = target.points[from].map(|[_, _, level]| {
+                if target.is_moved { [point[0], point[1], level] } else { point }
+            });
             let landed =
                 landed.filter(|to| !target.is_moved || self.call.domain[Axis::K].has(to[Axis::K]));
             match (landed.and_then(|to| self.index(to)), target.components[from]) {

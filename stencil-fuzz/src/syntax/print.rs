@@ -111,9 +111,14 @@ impl Node {
                 (Move::By(axis), _) => format!("{axis} + {}", amount.bound()),
             }
         });
+        // A bare constant with an index is a table.
+        let shifted = match self.children[0].operand() {
+            constant if constant == "GRAV" => format!("({constant} as f64)"),
+            other => other,
+        };
         match moves {
-            [_] => format!("{}[{}]", self.children[0].operand(), list(indices)),
-            _ => format!("{}[[{}]]", self.children[0].operand(), list(indices)),
+            [_] => format!("{shifted}[{}]", list(indices)),
+            _ => format!("{shifted}[[{}]]", list(indices)),
         }
     }
 
