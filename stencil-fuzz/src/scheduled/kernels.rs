@@ -12,7 +12,7 @@ use stencil_core::table::{Access, Direction, Stage, Work};
 use super::shadow::{Record, Shadow, Slot};
 use crate::call::Call;
 
-/// A call that runs more pieces than this does not end.
+/// A call with run-time loops that runs more pieces than this does not end.
 const MOST_PIECES: usize = 2_000_000;
 
 type Problem = &'static str;
@@ -79,7 +79,7 @@ impl<'a> Kernels<'a> {
         let (stage, kernel) =
             (&self.compiled.table.schedule.stages[id], &self.compiled.kernels[id]);
         let mut memory = Shadow { call, slots: &self.slots, record: &mut self.record };
-        self.pieces += 1;
+        self.pieces += usize::from(self.compiled.table.footprint.repeats > 0);
         if self.pieces > MOST_PIECES {
             return Err("a loop that does not end");
         }
