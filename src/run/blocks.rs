@@ -58,13 +58,20 @@ pub unsafe fn open<'a, T>(row: *mut T, start: usize, len: usize) -> &'a mut [May
     unsafe { std::slice::from_raw_parts_mut(row.add(start).cast(), len) }
 }
 
-/// The results of a block, on their way to a row that is not read.
+/// Values on their way to or from a row.
 #[repr(align(64))]
-pub struct Lane<T>(pub [MaybeUninit<T>; BLOCK]);
+pub struct Lane<T, const N: usize>(pub [MaybeUninit<T>; N]);
 
-impl<T> Lane<T> {
-    pub const EMPTY: Self = Self([const { MaybeUninit::uninit() }; BLOCK]);
+impl<T, const N: usize> Lane<T, N> {
+    pub const EMPTY: Self = Self([const { MaybeUninit::uninit() }; N]);
 
+    #[inline(always)]
+    pub fn row(&mut self) -> *mut T {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+impl<T> Lane<T, BLOCK> {
     /// Stores the block at `start` of `row`; and unless that `streams`, prefetches that of `soon`.
     ///
     /// # Safety

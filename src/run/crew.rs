@@ -23,7 +23,8 @@ thread_local! {
     static BOARD: Arc<Board> = Arc::new(Board::new());
 }
 
-type Job<'a> = &'a (dyn Fn() + Sync);
+/// It is given the helper's place: a number from 1, which stays the same while the helper lingers.
+type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 struct Board {
     /// It is alive from when a seat is taken until that helper has `finished`.
@@ -49,9 +50,8 @@ pub(super) fn with_helpers(helpers: usize, job: Job<'_>, own: impl FnOnce()) {
     board.seats.store(helpers, SeqCst);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         for _ in board.helpers.load(SeqCst)..helpers {
-            board.helpers.fetch_add(1, SeqCst);
-            let board = board.clone();
-            rayon::spawn(move || board.help());
+            let (place, board) = (board.helpers.fetch_add(1, SeqCst) + 1, board.clone());
+            rayon::spawn(move || board.help(place));
         }
         own();
     }));
@@ -93,10 +93,10 @@ impl Board {
         self.epoch.elapsed().as_nanos() as u64
     }
 
-    fn help(&self) {
+    fn help(&self, place: usize) {
         loop {
             while self.wait_for_seat() {
-                self.take_seat();
+                self.take_seat(place);
             }
             self.helpers.fetch_sub(1, SeqCst);
             // A call that started just now has counted on this helper.
@@ -118,11 +118,11 @@ impl Board {
         true
     }
 
-    fn take_seat(&self) {
+    fn take_seat(&self, place: usize) {
         if self.seats.try_update(SeqCst, SeqCst, |seats| seats.checked_sub(1)).is_ok() {
             // SAFETY: the job was posted before its seats, and its caller waits for all who took one.
             let job = unsafe { *self.job.load(Relaxed) };
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(job)) {
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job(place))) {
                 *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
             }
             self.finished.fetch_add(1, SeqCst);
@@ -145,11 +145,11 @@ mod tests {
         on_threads(3, || {
             for pause in 0..60 {
                 let (all, done) = (Barrier::new(3), AtomicUsize::new(0));
-                let job = || {
+                let job = |_| {
                     all.wait();
                     done.fetch_add(1, SeqCst);
                 };
-                with_helpers(2, &job, job);
+                with_helpers(2, &job, || job(0));
                 assert_eq!(done.into_inner(), 3);
                 std::thread::sleep(LINGER * pause / 30);
             }
@@ -160,7 +160,7 @@ mod tests {
     fn a_call_does_not_wait_for_a_busy_pool() {
         let runs = AtomicUsize::new(0);
         on_threads(1, || {
-            with_helpers(1, &|| _ = runs.fetch_add(10, SeqCst), || _ = runs.fetch_add(1, SeqCst))
+            with_helpers(1, &|_| _ = runs.fetch_add(10, SeqCst), || _ = runs.fetch_add(1, SeqCst))
         });
         assert_eq!(runs.into_inner(), 1);
     }
@@ -169,7 +169,7 @@ mod tests {
     #[should_panic(expected = "on a helper")]
     fn a_panic_reaches_the_caller() {
         let both = Barrier::new(2);
-        let job = || {
+        let job = |_| {
             both.wait();
             panic!("on a helper");
         };

@@ -110,15 +110,16 @@ impl<R: Row> Entries for R {}
 /// As for [`Kernel::run`].
 #[inline(always)]
 unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
-    let (Block(mut block), ahead) = (piece.block, piece.ahead);
+    let Block(mut block) = piece.rows();
+    let ahead = piece.ahead;
     let len = block[R::AXIS].len() as usize;
     block[R::AXIS] = Interval::point(block[R::AXIS].start);
     let [is, js, ks] = block;
     let (sign, mut k) = if R::IS_BACKWARD { (-1, ks.end - 1) } else { (1, ks.start) };
     while ks.has(k) {
-        let mut j = js.start;
+        let mut j = js.start - R::WARM_UP;
         while j < js.end {
-            let soon = ahead.at_row(j, sign);
+            let soon = ahead.at_row(j, k, sign);
             let mut done = 0;
             loop {
                 let (at, part) = (
@@ -126,7 +127,7 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
                     Ord::min(len - done, R::LONGEST),
                 );
                 // SAFETY: the caller's promise; only rows along I have a limit.
-                let fault = unsafe { R::run::<VECTOR>(call, at, part, soon) };
+                let fault = unsafe { R::run::<VECTOR>(call, at, part, js.start, soon) };
                 if fault.is_some() {
                     return fault;
                 }
@@ -145,11 +146,22 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
 /// Hides a value from LLVM, which would otherwise keep a pointer for each access in every loop
 /// around a row, and spend more on updating them than on a short row.
 #[inline(always)]
-pub(super) fn opaque(mut value: i64) -> i64 {
+pub fn opaque(mut value: i64) -> i64 {
     #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
     // SAFETY: it has no instructions.
     unsafe {
         std::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
     }
     value
+}
+
+/// The same for a pointer.
+#[inline(always)]
+pub fn hidden<T>(mut pointer: *mut T) -> *mut T {
+    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
+    // SAFETY: it has no instructions.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) pointer, options(pure, readonly, nostack, preserves_flags));
+    }
+    pointer
 }

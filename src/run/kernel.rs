@@ -11,8 +11,8 @@ use stencil_core::scalar::Value;
 pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch, prefetch_ends};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
-pub use super::gather::{GATHERED, Gathered};
-pub use super::isa::{Interpreted, Kernel};
+pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
+pub use super::isa::{Interpreted, Kernel, hidden, opaque};
 pub use super::plan::Piece;
 
 /// One stage of a stencil.
@@ -20,19 +20,23 @@ pub trait Row {
     /// The axis along which a row runs.
     const AXIS: usize;
     const IS_BACKWARD: bool;
+    /// It is also run on this many rows before a piece's first.
+    const WARM_UP: i64;
     /// The most points that it takes at once.
     const LONGEST: usize = usize::MAX;
 
-    /// Computes `len` points from `at` on. `soon` leads along J and K to the row to prefetch.
+    /// Computes `len` points from `at` on, in a piece whose first row is `top`. `soon` leads along
+    /// J and K to the row to prefetch.
     ///
     /// # Safety
-    /// `call` is one of the stencil. Each access that the stage lists stays in its buffer's memory
-    /// from these points, and no other thread touches what it writes, or writes what it reads.
-    /// `len` is at most `LONGEST`, and the processor has vectors of `VECTOR` bytes.
+    /// `call` is one of the stencil. Each access that the stage and its feeders list stays in its
+    /// buffer's memory from the piece's points, and no other thread touches what it writes, or writes
+    /// what it reads. `len` is at most `LONGEST`, and the processor has vectors of `VECTOR` bytes.
     unsafe fn run<const VECTOR: usize>(
         call: Call<'_>,
         at: [i64; 3],
         len: usize,
+        top: i64,
         soon: [i64; 2],
     ) -> Option<Fault>;
 }
@@ -87,6 +91,12 @@ impl Buffer {
         }
         let origin = self.origins[is_odd as usize].cast::<T>();
         origin.wrapping_offset(shared as isize).wrapping_offset(own as isize)
+    }
+
+    /// From a point to that at `by` along an axis that is not a ring.
+    #[inline(always)]
+    pub fn bytes<T>(&self, axis: usize, by: i32) -> isize {
+        self.strides[axis].wrapping_mul(i64::from(by) * size_of::<T>() as i64) as isize
     }
 
     #[inline(always)]

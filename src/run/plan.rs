@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use stencil_core::geometry::{Block, Interval, PointSet};
+use stencil_core::geometry::{Axis, Block, Interval, PointSet};
 use stencil_core::ids::{Id, IdVec, RepeatId, ScalarId, StageId, TableId};
 use stencil_core::scalar::ScalarType;
 use stencil_core::table::{Stage, Switch, Table};
@@ -23,8 +23,8 @@ pub(super) struct Key {
     layouts: Vec<Option<Layout>>,
     switches: Vec<(ScalarId, bool)>,
     threads: usize,
-    /// If all that the stencil checks are fixed entries of tables: these, and whether they are there.
-    entries: Option<(Vec<(TableId, usize)>, bool)>,
+    /// If all that the stencil checks are fixed entries of tables: whether they are there, and which.
+    entries: Option<(bool, Vec<(TableId, usize)>)>,
 }
 
 impl Key {
@@ -36,7 +36,7 @@ impl Key {
         });
         let entries: Option<Vec<_>> = sizes.table.sites.values().map(|site| site.entry).collect();
         Self {
-            entries: entries.map(|entries| (entries.clone(), has_entries(arguments, &entries))),
+            entries: entries.map(|entries| (has_entries(arguments, &entries), entries)),
             generics: sizes.generics.to_vec(),
             domain: arguments.domain.map(<[_]>::to_vec),
             layouts: sizes.layouts.to_vec(),
@@ -46,7 +46,7 @@ impl Key {
     }
 
     pub(super) fn can_fault(&self, pieces: &IdVec<StageId, Vec<Piece>>) -> bool {
-        !matches!(self.entries, Some((_, true)))
+        !matches!(self.entries, Some((true, _)))
             && pieces.values().flatten().any(|piece| piece.enabled != 0)
     }
 
@@ -65,7 +65,7 @@ impl Key {
         self.domain.as_deref() == arguments.domain
             && self.layouts.iter().map(Option::as_ref).eq(layouts)
             && self.threads == threads
-            && self.entries.iter().all(|(entries, has)| has_entries(arguments, entries) == *has)
+            && self.entries.iter().all(|(has, entries)| has_entries(arguments, entries) == *has)
             && self.generics == generics
             && self
                 .switches
@@ -86,6 +86,29 @@ pub struct Piece {
     /// A bit for each of the stage's `checked` statements that is computed here.
     pub enabled: u64,
     pub(super) ahead: Ahead,
+    /// The strides along J and K that all its buffers have, if rows may be joined there; or else 0.
+    pub(super) strides: [i64; 2],
+}
+
+impl Piece {
+    /// The block, with rows that follow each other in memory joined into one.
+    #[inline(always)]
+    pub fn rows(&self) -> Block {
+        if self.strides[0] == 0 { self.block } else { self.joined() }
+    }
+
+    #[inline(never)]
+    fn joined(&self) -> Block {
+        let mut block = self.block;
+        for (axis, stride) in [Axis::J, Axis::K].into_iter().zip(self.strides) {
+            if block[Axis::I].len() != stride {
+                break;
+            }
+            block[Axis::I].end = block[Axis::I].start + stride * block[axis].len();
+            block[axis] = Interval::point(block[axis].start);
+        }
+        block
+    }
 }
 
 /// A call's sizes, and the points that they give each stage.
@@ -133,7 +156,11 @@ impl Plan {
         tuning: &Tuning,
     ) -> Result<Self, Error> {
         let layouts = arguments.layouts();
-        let pieces = table.schedule.stages.map(|stage| pieces(stage, accepted));
+        let stages = &table.schedule.stages;
+        let pieces = stages.map(|stage| match stage.feeds {
+            None => pieces(stage, accepted),
+            Some((last, extent)) => around(&pieces(&stages[last], accepted), &extent),
+        });
         let sizes = Sizes { table, generics, layouts: &layouts, accepted, pieces: &pieces, tuning };
         let tilings: Vec<_> =
             table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
@@ -170,6 +197,12 @@ impl Sizes<'_> {
     }
 }
 
+/// One piece with all points at `extent` from the others.
+fn around(others: &[Piece], extent: &Block) -> Vec<Piece> {
+    let hull = others.iter().fold(Block::EMPTY, |hull, piece| hull.hull(&piece.block));
+    others.iter().take(1).map(|&piece| Piece { block: hull.widen(extent), ..piece }).collect()
+}
+
 /// A stage's points, parted so that the same checks are enabled throughout each piece.
 pub(super) fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
     let points = &accepted.demand.points;
@@ -188,7 +221,8 @@ pub(super) fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
         part.blocks().into_iter().map(move |block| Piece {
             block,
             enabled,
-            ahead: Ahead::default(),
+            ahead: Ahead::along_j(0),
+            strides: [0; 2],
         })
     };
     parts.into_iter().flat_map(blocks).collect()

@@ -151,6 +151,13 @@ impl Storage {
         spans: &IdVec<BufferId, Block>,
     ) -> Option<()> {
         let (schedule, mut bytes) = (&sizes.table.schedule, 0);
+        let feeders = tiling
+            .stages
+            .iter()
+            .map(|&id| &schedule.stages[id])
+            .filter(|stage| stage.feeds.is_some());
+        let fed: HashSet<_> =
+            feeders.flat_map(|stage| &stage.writes).map(|write| write.buffer).collect();
         for (&id, offsets) in &tiling.touched {
             let Placement::Private { windows } = schedule.placements[id] else { continue };
             let (buffer, axes) = (&mut self.buffers[id.index()], schedule.buffers[id].axes);
@@ -161,7 +168,8 @@ impl Storage {
                     moves |= axis.into();
                 }
                 if let Some(window) = windows[axis] {
-                    let alive = span[axis].len().min(window.len() + tiling.steps[axis] - 1);
+                    let step = if fed.contains(&id) { 1 } else { tiling.steps[axis] };
+                    let alive = span[axis].len().min(window.len() + step - 1);
                     span[axis] =
                         Interval::new(0, alive.cast_unsigned().next_power_of_two().cast_signed());
                     buffer.masks[axis] = span[axis].end - 1;

@@ -1,15 +1,25 @@
 //! Shares independent tasks among the threads of the current rayon pool.
+//!
+//! Each thread starts on the same range of tasks in every call, and successive calls go through the
+//! ranges in opposite directions. So a call begins with the data that the last one left in the caches.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::blocks::fence;
 use super::crew::with_helpers;
 use super::workspace::{TileLists, Workspace};
 use crate::Error;
 
-/// Each thread takes tasks about this many times.
-const BATCHES_PER_THREAD: i64 = 16;
+thread_local! {
+    static WENT_BACKWARD: Cell<bool> = const { Cell::new(true) };
+}
+
+/// How many tasks of one thread's range have been taken. It has its cache lines to itself.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Taken(AtomicI64);
 
 #[derive(Clone, Copy)]
 pub(super) struct Team {
@@ -33,12 +43,21 @@ impl Team {
             fence();
             return outcome;
         }
-        let batch = (count / (BATCHES_PER_THREAD * threads as i64)).max(1);
-        let (next, failure) = (AtomicI64::new(0), OnceLock::new());
-        let work = |lists: &mut TileLists, scratch: *mut u8| {
-            let batches = std::iter::repeat_with(|| next.fetch_add(batch, Ordering::Relaxed));
-            let numbers = batches.flat_map(|first| first..first + batch);
-            for number in numbers.take_while(|&number| number < count && failure.get().is_none()) {
+        let is_backward = !WENT_BACKWARD.replace(!WENT_BACKWARD.get());
+        let (mut taken, failure) = (std::mem::take(&mut lists.taken), OnceLock::new());
+        taken.clear();
+        taken.resize_with(threads, Taken::default);
+        let take = |owner: usize| {
+            let [start, end] =
+                [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
+            let Taken(taken) = &taken[owner];
+            let number = taken.try_update(Relaxed, Relaxed, |n| (n < end - start).then_some(n + 1));
+            number.ok().map(|number| if is_backward { end - 1 - number } else { start + number })
+        };
+        let work = |place: usize, lists: &mut TileLists, scratch: *mut u8| {
+            let owners = (place..place + threads).map(|owner| owner % threads);
+            let numbers = owners.flat_map(|owner| std::iter::from_fn(move || take(owner)));
+            for number in numbers.take_while(|_| failure.get().is_none()) {
                 if let Err(error) = task(number, lists, scratch) {
                     failure.get_or_init(|| error);
                 }
@@ -46,14 +65,39 @@ impl Team {
             fence();
         };
         // Without memory for a further thread, the others do its share.
-        let help = || {
+        let help = |place: usize| {
             if let Some(mut workspace) = Workspace::take(self.scratch_bytes) {
                 let scratch = workspace.start();
-                work(&mut workspace.lists, scratch);
+                work(place, &mut workspace.lists, scratch);
                 workspace.give_back();
             }
         };
-        with_helpers(threads - 1, &help, || work(lists, scratch));
+        with_helpers(threads - 1, &help, || work(0, lists, scratch));
+        lists.taken = taken;
         failure.into_inner().map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    /// The order in which a caller takes five tasks, when its helper never comes.
+    fn order() -> Vec<i64> {
+        let (team, order) = (Team { threads: 2, scratch_bytes: 0 }, Mutex::new(Vec::new()));
+        let note = |number, _: &mut _, _| {
+            order.lock().unwrap().push(number);
+            Ok(())
+        };
+        team.share_out(5, &mut TileLists::default(), std::ptr::null_mut(), note).unwrap();
+        order.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_thread_takes_its_own_range_first_and_turns_round_between_calls() {
+        let busy = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        assert_eq!(busy.install(|| [order(), order()]), [[0, 1, 2, 3, 4], [1, 0, 4, 3, 2]]);
     }
 }

@@ -2,7 +2,7 @@
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{Id, SiteId, StageId};
-use stencil_core::table::{Direction, Lead, Nest, Repeat};
+use stencil_core::table::{Direction, Lead, Nest, Repeat, Schedule, Stage};
 
 use super::ahead::{Ahead, Onward};
 use super::execute::Job;
@@ -42,9 +42,10 @@ pub(super) unsafe fn run_tile(
             buffer.scratch = plan.storage.buffers[id.index()].scratch_from(scratch);
         }
     }
+    let buffers = if has_private { &lists.buffers } else { buffers };
     lists.pieces.clear();
     lists.ranges.clear();
-    lists.ranges.resize(schedule.stages.len(), 0..0);
+    lists.ranges.resize(schedule.stages.len(), (0..0, Block::EMPTY));
     for &id in &tiling.stages {
         let (stage, first) = (&schedule.stages[id], lists.pieces.len());
         let needed = around(tile, &stage.extent, tiling.splits & stage.space);
@@ -53,19 +54,54 @@ pub(super) unsafe fn run_tile(
             let ahead = match job.onward {
                 Onward::AlongJ(rows) => Ahead::along_j(rows.max(tiling.rows_ahead)),
                 Onward::AsPlanned if !stage.space.has(Axis::K) => Ahead::along_j(tiling.rows_ahead),
-                Onward::AsPlanned => Ahead::through_levels(tiling.rows_ahead, block[Axis::J]),
+                Onward::AsPlanned => {
+                    let rows =
+                        Interval::new(block[Axis::J].start - stage.warm_up, block[Axis::J].end);
+                    Ahead::through_levels(tiling.rows_ahead, rows, piece.block[Axis::K])
+                }
             };
-            Piece { block, ahead, ..*piece }
+            Piece {
+                block,
+                ahead,
+                strides: common_strides(schedule, stage, buffers, &block),
+                ..*piece
+            }
         });
         lists.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
-        lists.ranges[id.index()] = first..lists.pieces.len();
+        let hull =
+            lists.pieces[first..].iter().fold(Block::EMPTY, |hull, one| hull.hull(&one.block));
+        lists.ranges[id.index()] = (first..lists.pieces.len(), hull);
     }
-    let buffers = if has_private { &lists.buffers } else { buffers };
     let call = Call { buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
     let walk = Walk { job, tiling, tile, lists, call };
     let outcome =
         schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
     outcome.map_err(|fault| walk.describe(fault))
+}
+
+/// Along J and K, if the stage may join a block's rows there.
+fn common_strides(
+    schedule: &Schedule,
+    stage: &Stage,
+    buffers: &[Buffer],
+    block: &Block,
+) -> [i64; 2] {
+    let is_common = |axis: Axis, stride: i64| {
+        stage.joins.has(axis)
+            && stage.accesses().all(|access| {
+                let (buffer, axes) =
+                    (&buffers[access.buffer.index()], schedule.buffers[access.buffer].axes);
+                match axes.has(Axis::I) {
+                    true => buffer.strides[axis] == stride && buffer.masks[axis] == -1,
+                    false => !axes.has(axis),
+                }
+            })
+    };
+    let (row, plane) = (block[Axis::I].len(), block[Axis::I].len() * block[Axis::J].len());
+    match is_common(Axis::J, row) {
+        true => [row, if is_common(Axis::K, plane) { plane } else { 0 }],
+        false => [0; 2],
+    }
 }
 
 /// The points at `extent` from a tile along `axes`, and anywhere along the others.
@@ -86,7 +122,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn pieces(&self, stage: StageId) -> &[Piece] {
-        &self.lists.pieces[self.lists.ranges[stage.index()].clone()]
+        &self.lists.pieces[self.lists.ranges[stage.index()].0.clone()]
     }
 
     /// Runs the part of a nest that lies in `clip`.
@@ -121,13 +157,20 @@ impl Walk<'_> {
         body: &[Lead],
         clip: &Block,
     ) -> Result<(), Fault> {
+        if let Some(Lead { nest: Nest::Stage(first), .. }) = body.first()
+            && let Some((last, _)) = self.job.table.schedule.stages[*first].feeds
+        {
+            return self.stage(last, clip);
+        }
         // A kernel keeps the order of the levels within a piece by itself.
         if let [Lead { nest: Nest::Stage(stage), .. }] = body
             && self.pieces(*stage).len() <= 1
         {
             return self.stage(*stage, clip);
         }
-        let fronts = body.iter().map(|lead| self.span(&lead.nest, axis, clip).shift(-lead.offset));
+        let fronts = body
+            .iter()
+            .map(|lead| self.span(&lead.nest, axis).intersect(clip[axis]).shift(-lead.offset));
         let fronts = fronts.fold(Interval::EMPTY, Interval::hull);
         let (step, mut done) = (self.tiling.steps[axis], 0);
         while done < fronts.len() {
@@ -144,21 +187,19 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// The positions along an axis at which a nest has work within `clip`.
-    fn span(&self, nest: &Nest, axis: Axis, clip: &Block) -> Interval {
-        let hull = |hull: Interval, nest: &Nest| hull.hull(self.span(nest, axis, clip));
+    /// The positions along an axis at which a nest has work in this tile.
+    #[inline(always)]
+    fn span(&self, nest: &Nest, axis: Axis) -> Interval {
         match nest {
-            Nest::Stage(stage) => {
-                let blocks = self.pieces(*stage).iter().map(|piece| piece.block.intersect(clip));
-                blocks
-                    .filter(|block| !block.is_empty())
-                    .fold(Interval::EMPTY, |hull, block| hull.hull(block[axis]))
-            }
-            Nest::March { body, .. } => {
-                body.iter().map(|lead| &lead.nest).fold(Interval::EMPTY, hull)
-            }
-            Nest::Repeat(_, body) => body.iter().fold(Interval::EMPTY, hull),
+            Nest::Stage(stage) => self.lists.ranges[stage.index()].1[axis],
+            Nest::March { body, .. } => self.spans(&mut body.iter().map(|lead| &lead.nest), axis),
+            Nest::Repeat(_, body) => self.spans(&mut body.iter(), axis),
         }
+    }
+
+    #[inline(never)]
+    fn spans(&self, nests: &mut dyn Iterator<Item = &Nest>, axis: Axis) -> Interval {
+        nests.fold(Interval::EMPTY, |hull, nest| hull.hull(self.span(nest, axis)))
     }
 
     #[inline(never)]
@@ -181,15 +222,16 @@ impl Walk<'_> {
     fn is_any_active(&self, repeat: &Repeat, axes: Axes, block: &Block) -> bool {
         let row = axes.first().unwrap_or(Axis::I);
         let mask = &self.call.buffers[repeat.active.index()];
-        let mut starts = block.with(row, Interval::point(block[row].start)).points();
+        let is_active = |start| {
+            // SAFETY: the mask was computed on these points for this tile, and its rows are contiguous.
+            let flags = unsafe {
+                std::slice::from_raw_parts(mask.address(start, 1), block[row].len() as usize)
+            };
+            flags.iter().fold(0, |any, flag| any | flag) != 0
+        };
+        let Block([is, js, ks]) = block.with(row, Interval::point(block[row].start));
         !block.is_empty()
-            && starts.any(|start| {
-                // SAFETY: the mask was computed on these points for this tile, and its rows are contiguous.
-                let flags = unsafe {
-                    std::slice::from_raw_parts(mask.address(start, 1), block[row].len() as usize)
-                };
-                flags.iter().fold(0, |any, flag| any | flag) != 0
-            })
+            && (ks.start..ks.end).any(|k| (js.start..js.end).any(|j| is_active([is.start, j, k])))
     }
 
     #[cold]

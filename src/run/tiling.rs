@@ -20,6 +20,10 @@ const LENGTH_PER_OVERLAP: i64 = 4;
 const ROW_GRAIN: i64 = 64;
 /// Longer rows would push each other out of the first caches.
 const LONGEST_ROW: i64 = 2048;
+/// To fill a step, a tile may have this many times the rows that fit the cache.
+const MOST_SPILL: i64 = 4;
+/// Run-time levels are taken to spread over this many.
+const LEVELS_SEARCHED: i64 = 8;
 /// A prefetch reaches at least this far along the rows.
 const BYTES_AHEAD: i64 = 3072;
 
@@ -92,11 +96,7 @@ impl Tiling {
         tiling.threads = tiling.threads.min(tiling.count() as usize);
         let element = tiling.touched.keys().map(|&id| sizes.element(id)).max().unwrap_or(1);
         tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * element) + 1;
-        tiling.steps = [
-            tuning.points_per_loop,
-            (tuning.points_per_step / tiling.length(sizes, Axis::I)).max(1),
-            1,
-        ];
+        tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling
     }
 
@@ -122,6 +122,10 @@ impl Tiling {
     /// The points that a tile has along an axis.
     fn length(&self, sizes: &Sizes<'_>, axis: Axis) -> i64 {
         self.size[axis].min(sizes.accepted.geometry.domain[axis].len()).max(1)
+    }
+
+    fn rows_per_step(&self, sizes: &Sizes<'_>) -> i64 {
+        (sizes.tuning.points_per_step / self.length(sizes, Axis::I)).max(1)
     }
 
     /// Cuts an axis into equal tiles of about `most` points, if it may be cut.
@@ -169,7 +173,10 @@ impl Tiling {
                 Placement::Private { .. } => 1,
                 Placement::Shared if !axes.has(Axis::K) => (levels > 1).into(),
                 Placement::Shared if offsets[Axis::K].len() == 1 => 0,
-                Placement::Shared => offsets[Axis::K].len().min(levels),
+                Placement::Shared if offsets[Axis::K].is_bounded() => {
+                    offsets[Axis::K].len().min(levels)
+                }
+                Placement::Shared => LEVELS_SEARCHED.min(levels),
             };
             planes
                 * sizes.element(id)
@@ -178,7 +185,9 @@ impl Tiling {
         if let Some(rows) =
             (sizes.tuning.core_cache / 2).checked_div(alive.fold(0, i64::saturating_add))
         {
-            self.limit(Axis::J, rows.max(self.shortest(Axis::J)));
+            // Short rows are dearer than scratch that spills into the next cache.
+            let step = self.rows_per_step(sizes).min(rows.max(1) * MOST_SPILL);
+            self.limit(Axis::J, rows.max(step).max(self.shortest(Axis::J)));
         }
     }
 

@@ -48,7 +48,7 @@ impl Tuning {
             core_cache: CACHES[0].unwrap_or(1 << 20),
             last_cache: CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(Self::SHARERS) as i64,
             tile: None,
-            points_per_step: 256,
+            points_per_step: 1024,
             points_per_loop: 256,
             is_reversed: false,
         }

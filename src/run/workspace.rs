@@ -1,9 +1,13 @@
 //! Scratch memory, kept between calls so that steady ones allocate nothing.
 
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
+
+use stencil_core::geometry::Block;
 
 use super::kernel::Buffer;
 use super::plan::Piece;
+use super::team::Taken;
 use crate::Error;
 use crate::field::Memory;
 
@@ -18,13 +22,15 @@ pub(super) struct Workspace {
     pub(super) lists: TileLists,
 }
 
-/// What is worked out anew for each tile.
+/// What is worked out anew for each tile or phase.
 #[derive(Default)]
 pub(super) struct TileLists {
     pub(super) buffers: Vec<Buffer>,
     pub(super) pieces: Vec<Piece>,
-    /// For each stage, its part of `pieces`.
-    pub(super) ranges: Vec<std::ops::Range<usize>>,
+    /// For each stage, its part of `pieces`, and the least block that holds those.
+    pub(super) ranges: Vec<(Range<usize>, Block)>,
+    /// The caller's has one for each thread.
+    pub(super) taken: Vec<Taken>,
 }
 
 impl Workspace {

@@ -4,7 +4,7 @@ use crate::analysis;
 use crate::decisions::Decisions;
 use crate::ids::{IdVec, StageId};
 use crate::oir::Stencil;
-use crate::schedule::{self, Kernel, Members, Scheduled};
+use crate::schedule::{self, Chains, Kernel, Members, Scheduled};
 use crate::table::Table;
 use crate::transform::{self, Rewriter};
 
@@ -21,8 +21,11 @@ pub struct Options {
     pub tile: bool,
     /// Whether a march may.
     pub march: bool,
+    pub chain: bool,
     /// The additions for each point beyond which a loop is split.
     pub most_loop_cost: u32,
+    /// The rows of fields beyond which a loop takes no further output.
+    pub most_rows: usize,
 }
 
 impl Default for Options {
@@ -35,7 +38,9 @@ impl Default for Options {
             share_branches: true,
             tile: true,
             march: true,
+            chain: true,
             most_loop_cost: 160,
+            most_rows: 16,
         }
     }
 }
@@ -48,6 +53,7 @@ pub struct Compiled {
     pub table: Table,
     /// That of a fold is empty.
     pub kernels: IdVec<StageId, Kernel>,
+    pub chains: Chains,
     pub members: Members,
     pub decisions: Decisions,
     #[cfg(feature = "cuda")]
@@ -61,8 +67,8 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
     }
     let source = rewriter.stencil.clone();
     let footprint = analysis::footprint(&source);
-    transform::transform(&mut rewriter, &footprint, options, transform::MEMORY_COST);
-    let Scheduled { schedule, kernels, members } =
+    transform::transform(&mut rewriter, &footprint, options, transform::Costs::CPU);
+    let Scheduled { schedule, chains, kernels, members } =
         schedule::schedule(&mut rewriter, &footprint, options);
     let Rewriter { stencil, decisions, .. } = rewriter;
     let table = Table { footprint, schedule, sites: stencil.sites.clone() };
@@ -73,6 +79,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         stencil,
         table,
         kernels,
+        chains,
         members,
         decisions,
     }

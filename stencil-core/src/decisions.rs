@@ -13,6 +13,7 @@ pub enum Mechanism {
     ShareBranches,
     Tile,
     March,
+    Chain,
 }
 
 impl Mechanism {
@@ -28,6 +29,7 @@ impl Mechanism {
             Self::ShareBranches => ["branches share their arithmetic", "branches stay apart"],
             Self::Tile => ["shares tiles", "ends a pass over memory"],
             Self::March => ["joins a march", "starts a march"],
+            Self::Chain => ["its march is one kernel", "its march has a kernel for each loop"],
         }
     }
 }

@@ -64,6 +64,7 @@ pub fn random_options(rng: &mut Rng) -> Options {
         share_branches: mostly(),
         tile: mostly(),
         march: mostly(),
+        chain: mostly(),
         most_loop_cost,
         ..Options::default()
     }

@@ -16,6 +16,8 @@ const MEBIBYTE: i64 = 1 << 20;
 /// One call of a stage.
 struct Run {
     block: Block,
+    /// The points that its kernel takes as one row.
+    row: i64,
     streams: bool,
 }
 
@@ -24,12 +26,17 @@ fn machine(threads: usize) -> Tuning {
 }
 
 fn runs(body: &str, shape: [usize; 3], tuning: &Tuning) -> Vec<Run> {
+    runs_with_halo(body, shape, 1, tuning)
+}
+
+fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -> Vec<Run> {
     let source = format!("#[stencil] fn test(u: &Field<f64>, out: &mut Field<f64>) {{ {body} }}");
     let table = compile(lower_source(&source).unwrap(), &Options::default()).table;
     let out = table.schedule.buffers.values().position(|buffer| buffer.name == "out").unwrap();
-    let mut memory = [(); 2].map(|()| vec![0.0_f64; shape.iter().map(|len| len + 2).product()]);
+    let mut memory =
+        [(); 2].map(|()| vec![0.0_f64; shape.iter().map(|len| len + 2 * halo).product()]);
     let fields = memory.each_mut().map(|values| {
-        RawField::dense(values.as_mut_ptr().cast(), size_of::<f64>(), &[0, 1, 2], shape, [1; 3])
+        RawField::dense(values.as_mut_ptr().cast(), size_of::<f64>(), &[0, 1, 2], shape, [halo; 3])
     });
     let arguments = Arguments {
         domain: None,
@@ -43,7 +50,11 @@ fn runs(body: &str, shape: [usize; 3], tuning: &Tuning) -> Vec<Run> {
     let note = |_, call: Call<'_>, piece: &Piece| {
         // SAFETY: the table has this buffer.
         let streams = unsafe { call.buffer(out) }.streams();
-        runs.lock().unwrap().push(Run { block: piece.block, streams });
+        runs.lock().unwrap().push(Run {
+            block: piece.block,
+            row: piece.rows()[Axis::I].len(),
+            streams,
+        });
         None
     };
     // SAFETY: the fields are ours and have the stencil's types, and the stages touch nothing.
@@ -98,4 +109,20 @@ fn stores_do_not_stream_if_they_fit_or_are_read() {
     for (body, shape) in [("out = u[I + 1];", [32; 3]), ("out += u[I + 1];", [256; 3])] {
         assert!(!runs(body, shape, &machine(1)).iter().any(|run| run.streams), "{body}");
     }
+}
+
+fn row_without_gaps(body: &str) -> i64 {
+    runs_with_halo(body, [8, 6, 4], 0, &machine(1))[0].row
+}
+
+#[test]
+fn rows_that_follow_each_other_are_joined() {
+    assert_eq!(row_without_gaps("out = 2.0 * u;"), 8 * 6 * 4);
+    assert_eq!(row_without_gaps("out = K as f64 * u;"), 8 * 6);
+}
+
+#[test]
+fn rows_stay_apart_across_a_halo_or_if_they_ask_their_position() {
+    assert_eq!(runs("out = 2.0 * u;", [8, 6, 4], &machine(1))[0].row, 8);
+    assert_eq!(row_without_gaps("out = J as f64 * u;"), 8);
 }

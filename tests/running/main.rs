@@ -3,3 +3,4 @@
 mod levels;
 mod programs;
 mod refusals;
+mod rows;

@@ -3,8 +3,10 @@
 //! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises. The run time
 //! supplies the loops around it, and a copy for each instruction set.
 
+mod arms;
 mod levels;
 mod point;
+mod row;
 mod stage;
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
@@ -22,8 +24,11 @@ impl Compiled {
             feature = "cuda" => self.cuda.to_rust(),
             _ => TokenStream::new(),
         };
-        let stages = self.kernels.ids().map(|id| stage::emit(self, id, &types));
-        let names = self.kernels.ids().map(|id| name("Stage", id.0));
+        // A feeder is part of another stage's kernel.
+        let owner = |id| self.table.schedule.stages[id].feeds.map_or(id, |(last, _)| last);
+        let stages = self.kernels.ids().filter(|&id| owner(id) == id);
+        let stages = stages.map(|id| stage::emit(self, id, &types));
+        let names = self.kernels.ids().map(|id| name("Stage", owner(id).0));
         let arguments = quote!(<#(#types),*>);
         quote! {
             // In a module, none of the user's names is in scope.

@@ -4,11 +4,12 @@
 //! code names the call's context `call`, the row's first point `at`, and the index along it `x`; in the
 //! part of the row that starts at `from`, the index is `n`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
+use super::arms::{self, Arm};
 use super::levels::Gathers;
 use super::{name, rust_type};
 use crate::Compiled;
@@ -17,13 +18,16 @@ use crate::geometry::Axis;
 use crate::ids::{BufferId, CondId, ExprId, Id};
 use crate::oir::{Expr, Index, Literal, Place};
 use crate::scalar::{Op, ScalarType};
-use crate::schedule::Kernel;
+use crate::schedule::{Check, Kernel, Link};
 use crate::table::{Cond, Placement, Switch, Ty};
 
 pub struct Point<'a> {
-    compiled: &'a Compiled,
+    pub compiled: &'a Compiled,
     kernel: &'a Kernel,
     row: Option<Axis>,
+    stars: BTreeSet<BufferId>,
+    /// In a chain, the places that are needed only some rows after `top`.
+    late: Option<&'a HashMap<Place, i64>>,
 }
 
 /// What a kernel does on a row.
@@ -33,6 +37,8 @@ pub struct Code {
     pub before: TokenStream,
     /// The variables of `before` that `part` uses, and their types.
     pub inputs: Vec<(Ident, TokenStream)>,
+    /// What `part` starts with.
+    start: TokenStream,
     /// The loop over `len` points.
     pub part: TokenStream,
     /// Whether `before` holds values for each point, which limits the row's length.
@@ -40,6 +46,10 @@ pub struct Code {
 }
 
 impl Code {
+    fn lacks(&self, name: &Ident) -> bool {
+        self.inputs.iter().all(|(known, _)| known != name)
+    }
+
     pub fn input(&mut self, name: &Ident, ty: TokenStream, value: TokenStream) {
         self.before.extend(quote!(let #name: #ty = #value;));
         self.inputs.push((name.clone(), ty));
@@ -52,7 +62,15 @@ pub fn value(id: ExprId) -> Ident {
 
 impl<'a> Point<'a> {
     pub fn new(compiled: &'a Compiled, kernel: &'a Kernel, row: Option<Axis>) -> Self {
-        Self { compiled, kernel, row }
+        let mut stars = arms::stars(&compiled.table.schedule, &kernel.loads(&compiled.stencil));
+        stars.retain(|_| row == Some(Axis::I));
+        Self { compiled, kernel, row, stars, late: None }
+    }
+
+    pub fn of_link(compiled: &'a Compiled, link: &'a Link) -> Self {
+        let mut point = Self::new(compiled, &link.kernel, Some(Axis::I));
+        point.stars.retain(|&buffer| link.late.keys().all(|place| place.buffer != buffer));
+        Self { late: Some(&link.late), ..point }
     }
 
     /// The places stored at fixed offsets. The loop gets the `n`th as `wn`.
@@ -76,7 +94,11 @@ impl<'a> Point<'a> {
         let element = rust_type(self.compiled.stencil.buffers[place.buffer].ty);
         // Seeing that two loads are adjacent, LLVM would carry one round the loop, which is slower.
         let is_odd = self.row.is_some_and(|row| [i, j, k][row] % 2 != 0);
-        quote!(#buffer.near::<#element>(#form, #is_odd, at, [#i, #j, #k]))
+        let at = match self.late.and_then(|late| late.get(place)) {
+            Some(first) => quote!([at[0], Ord::max(at[1], top + #first), at[2]]),
+            None => quote!(at),
+        };
+        quote!(#buffer.near::<#element>(#form, #is_odd, #at, [#i, #j, #k]))
     }
 
     /// How a buffer's addresses follow from positions.
@@ -117,37 +139,93 @@ impl<'a> Point<'a> {
         }
         gathers.gather(self, &lets, &mut code);
         code.gathers = !gathers.is_empty();
-        let mut within: TokenStream = nodes.iter().filter_map(|id| lets.remove(id)).collect();
-        let (axis, mut firsts, mut reports) =
-            (self.row.unwrap_or(Axis::I) as usize, Vec::new(), Vec::new());
-        for (number, check) in self.kernel.checks.iter().enumerate() {
-            let (first, fails) = (name("first", number), value(check.fails));
-            let (statement, site) = (check.statement, check.site.0);
-            let report = quote!(fault(call, #statement, #site, at, #axis));
-            if varying.contains(&check.fails) {
-                within.extend(quote!(#first = #first.note(#fails, from + n);));
-                reports.push(quote!(#first.#report));
-                firsts.push(first);
-            } else {
-                code.before.extend(quote! {
-                    if let fault @ Some(_) = FirstFault::NONE.note(#fails, 0).#report { return fault; }
-                });
-            }
-        }
+        let checks = self.check_early(&gathers, &varying, &lets, &mut code);
+        let within: TokenStream = nodes.iter().filter_map(|id| lets.remove(id)).collect();
+        let [start, notes, fault] = self.first_fault(&checks);
         let stores =
             self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
+        let first = &code.start;
         code.part = quote! {
-            #(let mut #firsts = FirstFault::NONE;)*
+            #first
+            #start
             let mut n = 0;
             while n < len {
                 let x = from + n;
                 #within
+                #notes
                 #(#stores)*
                 n += 1;
             }
-            None #(.or(#reports))*
+            #fault
         };
         code
+    }
+
+    /// Makes the checks that need no test at each point before the loop, and gives the others.
+    fn check_early(
+        &self,
+        gathers: &Gathers<'_>,
+        varying: &HashSet<ExprId>,
+        lets: &HashMap<ExprId, TokenStream>,
+        code: &mut Code,
+    ) -> Vec<Check> {
+        let (mut checks, once): (Vec<Check>, Vec<_>) =
+            self.kernel.checks.iter().partition(|check| varying.contains(&check.fails));
+        if !once.is_empty() {
+            let [start, notes, fault] = self.first_fault(&once);
+            code.before.extend(quote!({
+                let x = 0; #start #notes
+                if let fault @ Some(_) = #fault { return fault; }
+            }));
+        }
+        // No check may overtake another, whose failure could be what makes it fail.
+        let tests: Vec<_> =
+            checks.iter().map_while(|check| gathers.rules_out(self, check.fails)).collect();
+        let later = checks.split_off(tests.len());
+        if !tests.is_empty() {
+            let [start, notes, fault] = self.first_fault(&checks);
+            let roots: Vec<_> = checks.iter().map(|check| check.fails).collect();
+            let search = self.early_loop(&roots, lets, &notes);
+            code.before.extend(quote!(if !(#(#tests)&*) {
+                #start #search
+                if let fault @ Some(_) = #fault { return fault; }
+            }));
+        }
+        later
+    }
+
+    /// What comes before a loop, what it does at each point, and the fault that it has then found.
+    fn first_fault(&self, checks: &[Check]) -> [TokenStream; 3] {
+        let axis = self.row.unwrap_or(Axis::I) as usize;
+        let firsts: Vec<_> = (0..checks.len()).map(|number| name("first", number)).collect();
+        let fails = checks.iter().map(|check| value(check.fails));
+        let statements = checks.iter().map(|check| check.statement);
+        let sites = checks.iter().map(|check| check.site.0);
+        [
+            quote!(#(let mut #firsts = FirstFault::NONE;)*),
+            quote!(#(#firsts = #firsts.note(#fails, x);)*),
+            quote!(None #(.or(#firsts.fault(call, #statements, #sites, at, #axis)))*),
+        ]
+    }
+
+    /// A loop over the whole row that works out `roots`, and then does `last`.
+    pub fn early_loop(
+        &self,
+        roots: &[ExprId],
+        lets: &HashMap<ExprId, TokenStream>,
+        last: &TokenStream,
+    ) -> TokenStream {
+        let needed = self.compiled.stencil.exprs.reachable(roots);
+        let needed = needed.iter().filter_map(|id| lets.get(id));
+        quote! {
+            let mut n = 0;
+            while n < len {
+                let x = n;
+                #(#needed)*
+                #last
+                n += 1;
+            }
+        }
     }
 
     fn store(&self, place: &Place, stored: Ident) -> TokenStream {
@@ -235,8 +313,37 @@ impl<'a> Point<'a> {
             return self.address(place);
         }
         let (row, element) = (name("p", id.0), rust_type(self.ty(id)));
+        if self.stars.contains(&place.buffer)
+            && let Some(arm) = Arm::of(place)
+        {
+            return self.arm_address(place, arm, code);
+        }
         code.input(&row, quote!(*mut #element), self.address(place));
         quote!(#row.add(x))
+    }
+
+    fn arm_address(
+        &self,
+        place: &Place,
+        Arm { axis, step, scale }: Arm,
+        code: &mut Code,
+    ) -> TokenStream {
+        let (id, element) =
+            (place.buffer, rust_type(self.compiled.stencil.buffers[place.buffer].ty));
+        let centre = name("centre", id.0);
+        if code.lacks(&centre) {
+            code.input(&centre, quote!(*mut #element), self.address(&Place::centre(id)));
+            code.start.extend(quote!(let #centre = hidden(#centre.wrapping_add(from));));
+        }
+        let side = if step < 0 { "back" } else { "on" };
+        let stride = name(&format!("{side}{}_{}_", step.abs(), axis as usize), id.0);
+        if code.lacks(&stride) {
+            let (buffer, axis) = (self.buffer(id), axis as usize);
+            code.input(&stride, quote!(isize), quote!(#buffer.bytes::<#element>(#axis, #step)));
+            code.start.extend(quote!(let #stride = opaque(#stride as i64) as isize;));
+        }
+        let (scale, along) = (scale as isize, place.offsets().unwrap_or_default()[0] as isize);
+        quote!(#centre.wrapping_byte_offset(#stride * #scale).wrapping_offset(#along).add(n))
     }
 
     fn address_at_run_time(&self, place: &Place) -> TokenStream {

@@ -1,171 +1,107 @@
 //! The items for one stage.
 
-use std::collections::BTreeMap;
-
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::point::{Code, Point};
+use super::point::Point;
+use super::row::{Blocks, RowLoop, leading_rows, row_loop};
 use super::{name, rust_type};
 use crate::Compiled;
-use crate::geometry::Axis;
-use crate::ids::{BufferId, StageId};
+use crate::analysis::cost;
+use crate::geometry::{Axis, Interval};
+use crate::ids::StageId;
 use crate::oir::{Literal, Place};
 use crate::scalar::Op;
-use crate::table::{Direction, Placement, Stage, Work};
+use crate::schedule::Link;
+use crate::table::{Direction, Stage, Work};
 
 pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
-    let stage = &compiled.table.schedule.stages[id];
+    let (stage, kernel) = (&compiled.table.schedule.stages[id], &compiled.kernels[id]);
     let row = match stage.work {
-        Work::Kernel => compiled.kernels[id].row,
+        Work::Kernel => kernel.row,
         Work::Fold(_, Axis::I) => Some(Axis::I),
         Work::Fold(_, along) => stage.space.first().filter(|&first| first != along),
     };
-    let point = Point::new(compiled, &compiled.kernels[id], row);
-    let code = point.code();
-    let longest = code.gathers.then(|| {
-        quote!(
-            const LONGEST: usize = GATHERED;
-        )
-    });
-    let (function, body) = match stage.work {
-        Work::Kernel => row_loop(compiled, id, &point, code, types),
-        Work::Fold(op, along) => (TokenStream::new(), fold(compiled, stage, &point, op, along)),
+    let point = Point::new(compiled, kernel, row);
+    let RowLoop { definition, call, gathers } = match (stage.work, compiled.chains.get(&id)) {
+        (Work::Fold(op, along), _) => RowLoop {
+            definition: quote!(),
+            call: fold(compiled, stage, &point, op, along),
+            gathers: false,
+        },
+        (Work::Kernel, Some(links)) => chain(compiled, stage, links, id, types),
+        (Work::Kernel, None) => {
+            let prefetched = leading_rows(compiled, stage, kernel.loads(&compiled.stencil));
+            let blocks = (row == Some(Axis::I)).then_some(Blocks { stage, prefetched });
+            row_loop(&point, &name("points", id.0), blocks, types)
+        }
     };
-    let stage_type = name("Stage", id.0);
-    let axis = row.unwrap_or(Axis::I) as usize;
-    let is_backward = stage.direction == Direction::Backward;
+    let longest = gathers.then(|| quote! { const LONGEST: usize = GATHERED; });
+    let (stage_type, axis) = (name("Stage", id.0), row.unwrap_or(Axis::I) as usize);
+    let (is_backward, warm_up) = (stage.direction == Direction::Backward, stage.warm_up);
     quote! {
-        #function
+        #definition
         struct #stage_type<#(#types),*>(PhantomData<(#(#types,)*)>);
 
         impl<#(#types: Ops),*> Row for #stage_type<#(#types),*> {
             const AXIS: usize = #axis;
             const IS_BACKWARD: bool = #is_backward;
+            const WARM_UP: i64 = #warm_up;
             #longest
 
             #[inline(always)]
             #[allow(unused_variables)]
-            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, soon: [i64; 2]) -> Option<Fault> {
+            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: [i64; 2]) -> Option<Fault> {
                 // SAFETY: the promise of `Row::run`.
-                unsafe { #body }
+                unsafe { #call }
             }
         }
     }
 }
 
-/// For each shared buffer, the row that a march reaches first.
-fn leading_rows(compiled: &Compiled, id: StageId) -> impl Iterator<Item = Place> {
-    let schedule = &compiled.table.schedule;
-    let sign = schedule.stages[id].direction.sign() as i32;
-    let mut leading: BTreeMap<BufferId, Place> = BTreeMap::new();
-    for place in compiled.kernels[id].loads(&compiled.stencil) {
-        let lead = |place: &Place| place.offsets().map(|[i, j, k]| (sign * k, j, i));
-        let is_shared = schedule.placements[place.buffer] == Placement::Shared;
-        if is_shared && schedule.buffers[place.buffer].axes.has(Axis::I) && lead(&place).is_some() {
-            let best = leading.entry(place.buffer).or_insert(place);
-            if lead(&place) > lead(best) {
-                *best = place;
-            }
-        }
-    }
-    leading.into_values()
-}
-
-/// The function with the loop, and the call of it.
-fn row_loop(
+/// The loops of a chain in turn. The longest has time to prefetch for all.
+fn chain(
     compiled: &Compiled,
+    stage: &Stage,
+    links: &[Link],
     id: StageId,
-    point: &Point<'_>,
-    Code { before, inputs, part, .. }: Code,
     types: &[Ident],
-) -> (TokenStream, TokenStream) {
-    let function = name("points", id.0);
-    let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
-    let rows: Vec<_> = point.written_rows().collect();
-    let names: Vec<_> = (0..rows.len()).map(|number| name("w", number)).collect();
-    let elements: Vec<_> =
-        rows.iter().map(|row| rust_type(compiled.stencil.buffers[row.buffer].ty)).collect();
-    let definition = quote! {
-        #[inline(always)]
-        #[allow(unused_variables, clippy::too_many_arguments)]
-        unsafe fn #function<#(#types: Ops),*>(
-            call: Call<'_>, at: [i64; 3], from: usize, len: usize,
-            #(#inputs: #input_types,)* #(#names: &mut [MaybeUninit<#elements>]),*
-        ) -> Option<Fault> {
-            #(let #names = #names.as_mut_ptr().cast::<#elements>();)*
-            // SAFETY: the promise of `Row::run`.
-            unsafe { #part }
+) -> RowLoop {
+    let stencil = &compiled.stencil;
+    let longest = (0..links.len())
+        .max_by_key(|&number| cost(stencil, &links[number].kernel.roots(), stage.space));
+    let (mut definition, mut calls, mut functions) = (TokenStream::new(), TokenStream::new(), 0..);
+    let mut add = |link: &Link, blocks, parts: Vec<[TokenStream; 2]>| {
+        let function = name(&format!("points{}_", id.0), functions.next().unwrap_or(0));
+        let row = row_loop(&Point::of_link(compiled, link), &function, blocks, types);
+        let (call, first_row) = (row.call, link.first_row);
+        let parts = parts.iter().map(|[start, len]| {
+            quote!(let _ = { let (at, len) = ([at[0] + #start, at[1], at[2]], #len); #call };)
+        });
+        definition.extend(row.definition);
+        calls.extend(quote!(if at[1] >= top + #first_row { #(#parts)* }));
+    };
+    for (number, link) in links.iter().enumerate() {
+        let Interval { start, end } = link.extent;
+        for margin in &link.margins {
+            let (outer, last) = (margin.extent.start, end - 1);
+            let sides = [
+                (quote!(#outer), start - outer),
+                (quote!(len as i64 + #last), margin.extent.end - end),
+            ];
+            let sides = sides.into_iter().filter(|side| side.1 > 0);
+            add(margin, None, sides.map(|(start, len)| [start, quote!(#len as usize)]).collect());
         }
-    };
-    // Called through a pointer, it is inlined by LLVM and not by rustc, and so keeps the knowledge
-    // that nothing aliases a written row. A pointer that closures captured would be seen too late.
-    let blanks =
-        (0..4 + inputs.len()).map(|_| quote!(_)).chain(names.iter().map(|_| quote!(&mut _)));
-    let points = quote!((#function::<#(#types),*> as unsafe fn(#(#blanks),*) -> _));
-    let addresses = rows.iter().map(|row| point.address(row));
-    let prepare = quote! {
-        #(let #names = #addresses;)*
-        #before
-    };
-    let call = |len: TokenStream, outputs: &[TokenStream]| quote!(#points(call, at, from, #len, #(#inputs,)* #(#outputs),*));
-    let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
-    let part = call(quote!(len), &direct);
-    let (Some(Axis::I), Some(first)) = (compiled.kernels[id].row, names.first()) else {
-        return (definition, quote!(#prepare let from = 0_usize; #part));
-    };
-    let Block { rows: further, start, outputs, end } = block(compiled, id, point, &rows);
-    let block = call(quote!(BLOCK), &outputs);
-    let body = quote! {
-        #prepare
-        #further
-        in_blocks::<VECTOR, _>(#first, len, #[inline(always)] move |from, len| #part, #[inline(always)] move |from| {
-            #start
-            let fault = #block;
-            #end
-            fault
-        })
-    };
-    (definition, body)
-}
-
-/// The code around the loop over a block.
-#[derive(Default)]
-struct Block {
-    /// Finds the rows to prefetch.
-    rows: TokenStream,
-    start: TokenStream,
-    outputs: Vec<TokenStream>,
-    end: TokenStream,
-}
-
-fn block(compiled: &Compiled, id: StageId, point: &Point<'_>, written: &[Place]) -> Block {
-    let (schedule, mut block) = (&compiled.table.schedule, Block::default());
-    for place in leading_rows(compiled, id) {
-        let (row, buffer, address) =
-            (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(&place));
-        block
-            .rows
-            .extend(quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len);));
-        block.start.extend(quote!(prefetch(#row, from);));
+        let loads = links
+            .iter()
+            .filter(|_| Some(number) == longest)
+            .flat_map(|link| link.kernel.loads(stencil));
+        let blocks = Blocks { stage, prefetched: leading_rows(compiled, stage, loads.collect()) };
+        let blocks = (Some(number) == longest || number + 1 == links.len()).then_some(blocks);
+        let more = (link.extent.len() - 1) as usize;
+        add(link, blocks, vec![[quote!(#start), quote!(len + #more)]]);
     }
-    for (number, place) in written.iter().enumerate() {
-        let [row, lane, later, streams] =
-            ["w", "lane", "later", "streams"].map(|prefix| name(prefix, number));
-        let is_read = schedule.stages[id].reads.iter().any(|read| read.buffer == place.buffer);
-        if is_read || schedule.placements[place.buffer] != Placement::Shared {
-            block.outputs.push(quote!(open(#row, from, BLOCK)));
-            continue;
-        }
-        let buffer = point.buffer(place.buffer);
-        block.rows.extend(
-            quote!(let (#later, #streams) = (#buffer.soon(#row, soon), #buffer.streams());),
-        );
-        block.start.extend(quote!(let mut #lane = Lane::EMPTY;));
-        block.outputs.push(quote!(#lane.0.as_mut_slice()));
-        block.end.extend(quote!(#lane.store::<VECTOR>(#row, #later, from, #streams);));
-    }
-    block
+    RowLoop { definition, call: quote!(#calls None), gathers: false }
 }
 
 fn fold(compiled: &Compiled, stage: &Stage, point: &Point<'_>, op: Op, along: Axis) -> TokenStream {

@@ -9,10 +9,10 @@ use crate::ids::{BufferId, ExprId, IdVec, StageId};
 use crate::oir::{Expr, Literal, Place, Stencil};
 use crate::schedule::{self, Kernel, Members, Staged};
 use crate::table::{Access, Footprint, Node, Stage, Work};
-use crate::transform::{self, Rewriter};
+use crate::transform::{self, Costs, Rewriter};
 
 /// A temporary in shared memory costs a barrier, and tests of its extent, on top of its traffic.
-const MEMORY_COST: u32 = 48;
+const COSTS: Costs = Costs { memory: 48, carried: 48 };
 
 pub type Unit = Node<StageId>;
 
@@ -32,8 +32,9 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(source: &Stencil, footprint: &Footprint, options: &Options) -> Self {
-        let (mut rewriter, options) = (Rewriter::new(source.clone()), options.clone());
-        transform::transform(&mut rewriter, footprint, &options, MEMORY_COST);
+        let (mut rewriter, options) =
+            (Rewriter::new(source.clone()), Options { most_rows: usize::MAX, ..*options });
+        transform::transform(&mut rewriter, footprint, &options, COSTS);
         let Staged { graph, tree, stages, kernels, members } =
             schedule::stages(&mut rewriter, footprint, &options);
         let none = rewriter.stencil.buffers.map(|_| BTreeSet::new());

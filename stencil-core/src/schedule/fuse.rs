@@ -3,8 +3,7 @@
 //! From the last statement to the first, each joins the loop of the first statement that depends on
 //! it, or else an independent loop that reads the same buffers. Condition: both are computed on the
 //! same points, or but for a level that needs no more halo, and no dependence between them leaves
-//! its point. A loop that has grown too large
-//! for the registers takes no more.
+//! its point. A loop that has grown too large for the registers takes no more.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -16,7 +15,7 @@ use crate::demand::{Demand, Geometry};
 use crate::geometry::{Axes, Axis, Block, PointSet};
 use crate::ids::{BufferId, CondId, FieldId, IdVec, StepId};
 use crate::oir::{self, Action, Statement, Stencil};
-use crate::table::{Footprint, Node};
+use crate::table::{Access, Footprint, Node, Shift};
 use crate::transform::Rewriter;
 
 const MOST_OUTPUTS: usize = 8;
@@ -35,6 +34,8 @@ pub struct Group {
     /// The last member.
     leader: usize,
     reads: HashSet<BufferId>,
+    /// The rows of fields that it touches. Each takes a register, and a stream from memory.
+    rows: HashSet<(BufferId, [Shift; 2])>,
     cost: u32,
     checked: usize,
     /// Whether a member must not run outside the domain, and whether one may have to.
@@ -221,12 +222,18 @@ impl Fuser<'_> {
 
     fn alone(&self, number: usize) -> Group {
         let (stencil, statement) = (self.stencil, self.statements[number]);
-        let target = statement.target();
+        let (target, reads) = (statement.target(), stencil.reads(statement));
+        let fields = reads
+            .iter()
+            .chain(&target)
+            .filter(|place| !stencil.buffers[place.buffer].role.is_temporary());
+        let row = |Access { buffer, shift: [_, j, k] }| (buffer, [j, k]);
         Group {
             members: vec![number],
             steps: vec![statement.origin],
             leader: number,
-            reads: stencil.reads(statement).iter().map(|place| place.buffer).collect(),
+            reads: reads.iter().map(|place| place.buffer).collect(),
+            rows: fields.map(|place| row(place.access())).collect(),
             cost: cost(stencil, &statement.roots(), statement.space),
             checked: stencil.can_fault(statement).into(),
             is_confined: target
@@ -264,11 +271,18 @@ impl Fuser<'_> {
         let mut joined = Group {
             members: [&own.members[..], &group.members].concat(),
             reads: &own.reads | &group.reads,
+            rows: &own.rows | &group.rows,
             cost: own.cost + group.cost,
             checked: own.checked + group.checked,
             ..group.clone()
         };
         if !self.only_feeds(own.leader, leader, is_here) {
+            let most_rows = self.options.most_rows.max(own.rows.len()).max(group.rows.len());
+            let is_update =
+                |&member: &usize| self.statements[member].target() == statement.target();
+            if joined.rows.len() > most_rows && !group.members.iter().any(is_update) {
+                return Err("the next loop has no registers for more rows".into());
+            }
             joined.steps.push(statement.origin);
             joined.is_confined |= own.is_confined;
             joined.may_stray |= own.may_stray;

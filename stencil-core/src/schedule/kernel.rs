@@ -50,6 +50,29 @@ impl Kernel {
         };
         nodes.filter_map(load).collect()
     }
+
+    fn is_copy(&self, stencil: &Stencil) -> bool {
+        let [(target, value)] = self.stores[..] else { return false };
+        let is_loaded = matches!(stencil.exprs[value], Expr::Load(source) if source.is_centre());
+        is_loaded && target.is_centre() && self.checks.is_empty()
+    }
+
+    /// The axes along which a point need not know its position, if that holds for I too.
+    fn joins(&self, stencil: &Stencil) -> Axes {
+        let stores = self.stores.iter().map(|store| store.0);
+        let is_fixed =
+            self.loads(stencil).into_iter().chain(stores).all(|one| one.offsets().is_some());
+        let nodes = stencil.exprs.reachable(&self.roots()).into_iter();
+        let asked = nodes.fold(Axes::NONE, |asked, id| match stencil.exprs[id] {
+            Expr::Position(axis) => asked | axis.into(),
+            Expr::Test(cond) => asked | stencil.conds.axes(cond, |_| Axes::IJK),
+            _ => asked,
+        });
+        match is_fixed && self.checks.is_empty() && !asked.has(Axis::I) {
+            true => Axes::IJK - Axis::I.into() - asked,
+            false => Axes::NONE,
+        }
+    }
 }
 
 type Built = (Vec<Node<StageId>>, IdVec<StageId, Stage>, IdVec<StageId, Kernel>);
@@ -79,6 +102,9 @@ pub fn build(rewriter: &mut Rewriter, groups: &[Node<Group>], options: &Options)
             stage.reads.retain(|&read| seen.insert(read));
         }
         stage.writes.extend(kernel.stores.iter().map(|(place, _)| place.access()));
+        stage.is_copy = kernel.is_copy(stencil);
+        let is_plain = stage.work == Work::Kernel && kernel.row == Some(Axis::I);
+        stage.joins = if is_plain { stage.joins & kernel.joins(stencil) } else { Axes::NONE };
         stage.cost += cost(stencil, &kernel.roots(), stage.space);
     }
     (tree, stages, kernels)
@@ -106,6 +132,7 @@ fn build_one(
     options: &Options,
 ) -> (Stage, Kernel) {
     let space = members[0].space;
+    let parallel = if sweep.is_some() { space - Axes::K } else { space };
     let mut stage = Stage {
         work: Work::Kernel,
         space,
@@ -115,10 +142,13 @@ fn build_one(
         checked: Vec::new(),
         extent: Block::EMPTY,
         is_sink: false,
+        is_copy: false,
+        joins: parallel,
+        feeds: None,
+        warm_up: 0,
         direction: sweep.unwrap_or(Direction::Forward),
         cost: 1,
     };
-    let parallel = if sweep.is_some() { space - Axes::K } else { space };
     let mut kernel = Kernel { row: parallel.first(), ..Kernel::default() };
     for statement in members {
         let mut statement = (*statement).clone();

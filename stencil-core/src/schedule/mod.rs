@@ -1,5 +1,6 @@
 //! Decides how the statements run: in which loops, on which tiles, and with what storage.
 
+mod chain;
 mod fuse;
 mod kernel;
 mod nest;
@@ -7,6 +8,7 @@ mod phase;
 mod share;
 mod storage;
 
+pub use chain::{Chains, Link};
 pub use kernel::{Check, Kernel};
 pub use nest::Nester;
 
@@ -21,6 +23,7 @@ pub type Members = IdVec<StageId, Vec<usize>>;
 
 pub struct Scheduled {
     pub schedule: Schedule,
+    pub chains: Chains,
     pub kernels: IdVec<StageId, Kernel>,
     pub members: Members,
 }
@@ -54,5 +57,8 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
     let phases: Vec<_> = phases.collect();
     let buffers = rewriter.stencil.buffers.clone();
     storage::find_windows(&phases, &stages, &buffers, &mut placements);
-    Scheduled { schedule: Schedule { buffers, placements, stages, phases }, kernels, members }
+    let mut schedule = Schedule { buffers, placements, stages, phases };
+    let chainer = chain::Chainer { rewriter, kernels: &kernels, members: &members, options };
+    let chains = if options.chain { chainer.chain_marches(&mut schedule) } else { Chains::new() };
+    Scheduled { schedule, chains, kernels, members }
 }

@@ -53,6 +53,14 @@ pub struct Stage {
     pub extent: Block,
     /// Whether the stage has an effect beyond a tile's scratch memory.
     pub is_sink: bool,
+    /// Whether it only stores its one read, at the same point.
+    pub is_copy: bool,
+    /// The axes along which rows that follow each other in memory can be run as one.
+    pub joins: Axes,
+    /// The last stage of its march, if that one's kernel runs it too, at these offsets from its points.
+    pub feeds: Option<(StageId, Block)>,
+    /// How many rows early its kernel starts, for the stages that feed it.
+    pub warm_up: i64,
     /// The order in which it must visit levels.
     pub direction: Direction,
     /// Roughly, the number of additions that one point is worth.

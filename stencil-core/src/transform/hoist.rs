@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::{MEMORY_COST, Rewriter};
+use super::{Costs, Rewriter};
 use crate::analysis::{Graph, cost};
 use crate::decisions::Mechanism;
 use crate::geometry::Axes;
@@ -98,7 +98,9 @@ impl Hoister<'_> {
     /// What stands for an invariant: a load if that pays, or else itself.
     fn hoist(&mut self, value: ExprId, axes: Axes, from: &Statement, target: BufferId) -> ExprId {
         let rewriter = &mut *self.rewriter;
-        if !is_in_rows(axes, from.space) || cost(&rewriter.stencil, &[value], axes) <= MEMORY_COST {
+        if !is_in_rows(axes, from.space)
+            || cost(&rewriter.stencil, &[value], axes) <= Costs::CPU.memory
+        {
             return value;
         }
         *self.loads.entry(value).or_insert_with(|| {

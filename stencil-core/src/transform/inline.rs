@@ -11,18 +11,28 @@ use super::Rewriter;
 use crate::analysis::Nesting;
 use crate::analysis::{Graph, cost};
 use crate::decisions::Mechanism;
-use crate::geometry::Axes;
+use crate::geometry::{Axes, Axis};
 use crate::ids::{BufferId, CondId, IdVec};
 use crate::oir::{Action, Expr, Place, Statement};
 
-/// What keeping a temporary in a CPU's memory is worth, in additions for each point.
-pub const MEMORY_COST: u32 = 10;
+/// What keeping a temporary is worth, in additions for each point.
+#[derive(Clone, Copy)]
+pub struct Costs {
+    pub memory: u32,
+    /// For one that is read only at other rows, and so needs no loop of its own in a chain.
+    pub carried: u32,
+}
+
+impl Costs {
+    pub const CPU: Self = Self { memory: 10, carried: 7 };
+}
+
 /// Chains are joined only to see what recomputing them costs; fusion does the rest.
 const MOST_CHAIN_COST: u32 = 24;
 /// A reader with more nodes than this is not rewritten again, which bounds the compiler's work.
 const MOST_NODES: usize = 400;
 
-pub fn inline_temporaries(rewriter: &mut Rewriter, memory_cost: u32) {
+pub fn inline_temporaries(rewriter: &mut Rewriter, costs: Costs) {
     let graph = Graph::new(&rewriter.stencil);
     let readers = rewriter.stencil.buffers.ids();
     let readers = readers.map(|id| graph.readers(id).iter().map(|&(reader, _)| reader).collect());
@@ -32,7 +42,7 @@ pub fn inline_temporaries(rewriter: &mut Rewriter, memory_cost: u32) {
         readers: readers.collect(),
         is_large: vec![Cell::new(false); rewriter.stencil.statements().len()],
         graph: &graph,
-        memory_cost,
+        costs,
         rewriter,
     };
     // Copies go first, from the top, so that no chain of them hides what is read.
@@ -60,7 +70,7 @@ struct Inliner<'a> {
     readers: IdVec<BufferId, BTreeSet<usize>>,
     /// The statements that have been found to have more than [`MOST_NODES`].
     is_large: Vec<Cell<bool>>,
-    memory_cost: u32,
+    costs: Costs,
 }
 
 /// A read of the temporary under consideration.
@@ -162,7 +172,9 @@ impl Inliner<'_> {
                 let extra =
                     if is_reused { 3 * times * each } else { times.saturating_sub(1) * each };
                 let work = format!("{times} x {each} operations cost");
-                if extra <= self.memory_cost {
+                let in_rows = uses.iter().all(|one| matches!(one.offsets, [0, _, 0]));
+                let is_carried = in_rows && !is_reused && space.first() == Some(Axis::I);
+                if extra <= if is_carried { self.costs.carried } else { self.costs.memory } {
                     Ok(work + " no more than memory")
                 } else {
                     Err(Some(work + " more than memory"))

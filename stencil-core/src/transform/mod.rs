@@ -9,7 +9,7 @@ mod rename;
 mod rewriter;
 mod select;
 
-pub use inline::MEMORY_COST;
+pub use inline::Costs;
 pub use rewriter::Rewriter;
 
 use crate::compile::Options;
@@ -29,12 +29,7 @@ pub fn restate(rewriter: &mut Rewriter) {
 }
 
 /// Afterwards every mask is static, and every statement can run as one loop over its points.
-pub fn transform(
-    rewriter: &mut Rewriter,
-    footprint: &Footprint,
-    options: &Options,
-    memory_cost: u32,
-) {
+pub fn transform(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options, costs: Costs) {
     let mut run = |is_on: bool, pass: &dyn Fn(&mut Rewriter)| {
         if is_on {
             pass(rewriter);
@@ -44,7 +39,7 @@ pub fn transform(
     run(true, &|rewriter| select::branches_to_selects(rewriter, footprint));
     run(options.rename, &rename::rename_temporaries);
     run(true, &prune::prune_unused);
-    run(options.inline, &|rewriter| inline::inline_temporaries(rewriter, memory_cost));
+    run(options.inline, &|rewriter| inline::inline_temporaries(rewriter, costs));
     // Last, as inlining would undo it.
     run(true, &in_place::buffer_updates_in_place);
 }

@@ -1,8 +1,9 @@
 //! Which statements share a loop, and what stays in registers.
 
 use expect_test::expect;
+use stencil_core::{Options, compile};
 
-use crate::harness::check_schedule;
+use crate::harness::{check_schedule, lower};
 
 #[test]
 fn a_producer_joins_its_consumer() {
@@ -130,6 +131,16 @@ fn a_full_loop_takes_no_more() {
                     out = powf(powf(a, u), x)
         "#]],
     );
+}
+
+#[test]
+fn a_loop_takes_no_output_that_adds_too_many_rows() {
+    let loops = |reach: u32| {
+        let sum = |field| (1..=reach).map(|n| format!(" + {field}[J + {n}]")).collect::<String>();
+        let body = format!("x = a{}; out = a{};", sum("u"), sum("b"));
+        compile(lower(&body), &Options::default()).kernels.len()
+    };
+    assert_eq!([loops(4), loops(12)], [1, 2]);
 }
 
 #[test]

@@ -182,3 +182,13 @@ fn a_sweep_of_one_column_has_no_rows() {
         "#]],
     );
 }
+
+#[test]
+fn only_a_long_star_is_addressed_by_strides() {
+    let has_arms = |reach: u32| {
+        let body =
+            format!("for n in 1..={reach} {{ out += u[J - n] + u[J + n] + u[K - n] + u[K + n]; }}");
+        compile(lower(&body), &Options::default()).to_rust(0).to_string().contains("hidden")
+    };
+    assert_eq!([has_arms(4), has_arms(2)], [true, false]);
+}

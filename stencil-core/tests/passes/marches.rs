@@ -9,6 +9,7 @@ fn a_producer_leads_its_consumer_and_keeps_a_ring_of_rows() {
     check_schedule(
         "let t = u.exp(); out = t[J - 1] + t[J + 1];",
         expect![[r#"
+            // out: its march is one kernel: 2 loops became 1
             // t: not recomputed: 2 x 41 operations cost more than memory
             // t: not fused: read after write of `t` at another point
             // t: a tile's scratch over [IJK], a ring of 3 along J, a ring of 1 along K

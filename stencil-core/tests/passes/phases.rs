@@ -27,6 +27,7 @@ fn an_output_that_is_read_at_neighbours_keeps_that_axis_whole() {
     check_schedule(
         "x = u; out = x[J + 1];",
         expect![[r#"
+            // out: its march has a kernel for each loop: not all its loops only feed the last
             // x: not fused: read after write of `x` at another point
             tiles along [IK]:
               march forward along K:
@@ -80,6 +81,7 @@ fn tiles_do_not_overlap_far() {
     check_schedule(
         "let t = u.exp(); out = t + t[J + 40];",
         expect![[r#"
+            // out: its march is one kernel: 2 loops became 1
             // t: not recomputed: 2 x 41 operations cost more than memory
             // t: not fused: read after write of `t` at another point
             // t: a tile's scratch over [IJK], a ring of 41 along J, a ring of 1 along K

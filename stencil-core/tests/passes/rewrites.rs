@@ -109,6 +109,7 @@ fn each_value_gets_its_own_name() {
     check_schedule(
         "let mut t = a.exp(); x = t + t[J + 1]; t = b.exp(); out = t;",
         expect![[r#"
+            // out: its march has a kernel for each loop: not all its loops only feed the last
             // t: not recomputed: 2 x 41 operations cost more than memory
             // t: not fused: read after write of `t` at another point
             // t#2: fused: with what depends on it
@@ -253,6 +254,7 @@ fn an_update_that_reads_neighbours_gets_a_buffer() {
         "x = x[J + 1] + x[J - 1];",
         expect![[r#"
             // x: buffered: its update reads other points of it
+            // x: its march has a kernel for each loop: not all its loops only feed the last
             // new x: not fused: write after read of `x` at another point
             // new x: a tile's scratch over [IJK], a ring of 2 along J, a ring of 1 along K
             tiles along [IK]:

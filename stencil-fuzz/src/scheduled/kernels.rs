@@ -62,12 +62,45 @@ impl<'a> Kernels<'a> {
     }
 
     pub fn run(&mut self, id: StageId, call: kernel::Call<'_>, piece: &Piece) -> Option<Fault> {
-        self.try_run(id, call, piece).unwrap_or_else(|problem| {
+        self.run_chain(id, call, piece).unwrap_or_else(|problem| {
             let Block([is, js, ks]) = piece.block;
             self.problem.get_or_insert(format!("{problem}: stage {} on [{is}, {js}, {ks}]", id.0));
             assert!(self.pieces < 2 * MOST_PIECES, "the call does not end");
             None
         })
+    }
+
+    /// A stage that has feeders takes each row in turn with theirs. None of them can fault.
+    fn run_chain(
+        &mut self,
+        last: StageId,
+        call: kernel::Call<'_>,
+        piece: &Piece,
+    ) -> Result<Option<Fault>, Problem> {
+        let schedule = &self.compiled.table.schedule;
+        if schedule.stages.values().all(|stage| stage.feeds.is_none_or(|feeds| feeds.0 != last)) {
+            return self.try_run(last, call, piece);
+        }
+        let ids = schedule.phases.iter().flat_map(|phase| phase.stages());
+        let feeders = ids.filter_map(|id| {
+            Some((id, schedule.stages[id].feeds.filter(|feeds| feeds.0 == last)?.1))
+        });
+        let chain: Vec<_> = feeders.chain([(last, Block::ZERO)]).collect();
+        let (stage, rows) = (&schedule.stages[last], piece.block[Axis::J]);
+        let fronts = piece.block.with(Axis::I, Interval::ZERO);
+        let fronts = fronts.with(Axis::J, Interval::new(rows.start - stage.warm_up, rows.end));
+        for [_, j, k] in points(&fronts, stage.direction, false) {
+            for (id, extent) in &chain {
+                let mut row = *piece;
+                row.block = piece.block.with(Axis::K, Interval::point(k)).widen(extent);
+                row.block[Axis::J] =
+                    row.block[Axis::J].intersect(Interval::point(j + extent[Axis::J].end - 1));
+                if !row.block.is_empty() {
+                    self.try_run(*id, call, &row)?;
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn try_run(

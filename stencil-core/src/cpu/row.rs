@@ -1,0 +1,141 @@
+//! A loop over a row, and the code that prepares and calls it.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+
+use super::point::{Code, Point};
+use super::{name, rust_type};
+use crate::Compiled;
+use crate::ids::BufferId;
+use crate::oir::Place;
+use crate::table::{Placement, Stage};
+
+pub struct RowLoop {
+    /// The function with the loop.
+    pub definition: TokenStream,
+    /// Runs it on `len` points from `at`, and gives the fault.
+    pub call: TokenStream,
+    /// Whether `len` is limited.
+    pub gathers: bool,
+}
+
+/// What a loop does between its blocks.
+pub struct Blocks<'a> {
+    pub stage: &'a Stage,
+    pub prefetched: Vec<Place>,
+}
+
+/// For each shared buffer among `loads`, the row that a march reaches first.
+pub fn leading_rows(compiled: &Compiled, stage: &Stage, loads: Vec<Place>) -> Vec<Place> {
+    let (schedule, sign) = (&compiled.table.schedule, stage.direction.sign() as i32);
+    let mut leading: BTreeMap<BufferId, Place> = BTreeMap::new();
+    for place in loads {
+        let lead = |place: &Place| place.offsets().map(|[i, j, k]| (sign * k, j, i));
+        let is_shared = schedule.placements[place.buffer] == Placement::Shared;
+        // One with fewer axes is read again and again, and so is cached.
+        let is_row = schedule.buffers[place.buffer].axes == stage.space;
+        if is_shared && is_row && lead(&place).is_some() {
+            let best = leading.entry(place.buffer).or_insert(place);
+            if lead(&place) > lead(best) {
+                *best = place;
+            }
+        }
+    }
+    leading.into_values().collect()
+}
+
+pub fn row_loop(
+    point: &Point<'_>,
+    function: &Ident,
+    blocks: Option<Blocks<'_>>,
+    types: &[Ident],
+) -> RowLoop {
+    let Code { before, inputs, part, gathers, .. } = point.code();
+    let buffers = &point.compiled.stencil.buffers;
+    let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+    let rows: Vec<_> = point.written_rows().collect();
+    let names: Vec<_> = (0..rows.len()).map(|number| name("w", number)).collect();
+    let elements: Vec<_> = rows.iter().map(|row| rust_type(buffers[row.buffer].ty)).collect();
+    let definition = quote! {
+        #[inline(always)]
+        #[allow(unused_variables, clippy::too_many_arguments)]
+        unsafe fn #function<#(#types: Ops),*>(
+            call: Call<'_>, at: [i64; 3], from: usize, len: usize,
+            #(#inputs: #input_types,)* #(#names: &mut [MaybeUninit<#elements>]),*
+        ) -> Option<Fault> {
+            #(let #names = #names.as_mut_ptr().cast::<#elements>();)*
+            // SAFETY: the promise of `Row::run`.
+            unsafe { #part }
+        }
+    };
+    // Called through a pointer, it is inlined by LLVM and not by rustc, and so keeps the knowledge
+    // that nothing aliases a written row. A pointer that closures captured would be seen too late.
+    let blanks =
+        (0..4 + inputs.len()).map(|_| quote!(_)).chain(names.iter().map(|_| quote!(&mut _)));
+    let points = quote!((#function::<#(#types),*> as unsafe fn(#(#blanks),*) -> _));
+    let addresses = rows.iter().map(|row| point.address(row));
+    let prepare = quote! {
+        #(let #names = #addresses;)*
+        #before
+    };
+    let call = |len: TokenStream, outputs: &[TokenStream]| quote!(#points(call, at, from, #len, #(#inputs,)* #(#outputs),*));
+    let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
+    let part = call(quote!(len), &direct);
+    let (Some(blocks), Some(last)) = (blocks, names.last()) else {
+        return RowLoop { definition, call: quote!(#prepare let from = 0_usize; #part), gathers };
+    };
+    let Block { rows: further, start, outputs, end } = block(point, &blocks, &rows);
+    let block = call(quote!(BLOCK), &outputs);
+    let call = quote! {
+        #prepare
+        #further
+        in_blocks::<VECTOR, _>(#last, len, #[inline(always)] move |from, len| #part, #[inline(always)] move |from| {
+            #start
+            let fault = #block;
+            #end
+            fault
+        })
+    };
+    RowLoop { definition, call, gathers }
+}
+
+/// The code around the loop over a block.
+#[derive(Default)]
+struct Block {
+    /// Finds the rows to prefetch.
+    rows: TokenStream,
+    start: TokenStream,
+    outputs: Vec<TokenStream>,
+    end: TokenStream,
+}
+
+fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
+    let (schedule, mut block) = (&point.compiled.table.schedule, Block::default());
+    for place in &blocks.prefetched {
+        let (row, buffer, address) =
+            (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(place));
+        block
+            .rows
+            .extend(quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len);));
+        block.start.extend(quote!(prefetch(#row, from);));
+    }
+    for (number, place) in written.iter().enumerate() {
+        let [row, lane, later, streams] =
+            ["w", "lane", "later", "streams"].map(|prefix| name(prefix, number));
+        let is_read = blocks.stage.reads.iter().any(|read| read.buffer == place.buffer);
+        if is_read || schedule.placements[place.buffer] != Placement::Shared {
+            block.outputs.push(quote!(open(#row, from, BLOCK)));
+            continue;
+        }
+        let buffer = point.buffer(place.buffer);
+        block.rows.extend(
+            quote!(let (#later, #streams) = (#buffer.soon(#row, soon), #buffer.streams());),
+        );
+        block.start.extend(quote!(let mut #lane = Lane::<_, BLOCK>::EMPTY;));
+        block.outputs.push(quote!(#lane.0.as_mut_slice()));
+        block.end.extend(quote!(#lane.store::<VECTOR>(#row, #later, from, #streams);));
+    }
+    block
+}

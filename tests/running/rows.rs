@@ -1,0 +1,78 @@
+//! The shapes that a loop over rows can take, each against its formula at awkward sizes.
+
+use stencil::prelude::*;
+
+const SHAPES: [[usize; 3]; 6] =
+    [[1, 1, 1], [3, 2, 5], [8, 8, 8], [33, 7, 2], [64, 40, 3], [257, 90, 20]];
+
+fn rough([i, j, k]: [isize; 3]) -> f64 {
+    2.0 + ((i * 7 + j * j * 3 + k * 11).rem_euclid(17) as f64).sqrt()
+}
+
+#[stencil]
+fn chained(u: &Field<f64>, out: &mut Field<f64>) {
+    let inverse = 1.0 / u;
+    let flux = inverse[J + 1] / (inverse[I + 1] + inverse[I - 1]);
+    out = flux - flux[J - 1] + inverse[J - 1];
+}
+
+#[test]
+fn a_chain_fills_its_rings_before_each_tile() -> Result<(), Error> {
+    assert!(chained::explain().to_string().contains("its march is one kernel"));
+    let inverse = |i, j, k| 1.0 / rough([i, j, k]);
+    let flux = |i, j, k| inverse(i, j + 1, k) / (inverse(i + 1, j, k) + inverse(i - 1, j, k));
+    for shape in SHAPES {
+        let (u, mut out) = (Field::from_fn(shape, [1, 1, 0], rough), Field::zeros(shape, [0; 3]));
+        chained(&u, &mut out)?;
+        let formula =
+            |[i, j, k]: [isize; 3]| flux(i, j, k) - flux(i, j - 1, k) + inverse(i, j - 1, k);
+        assert!(out == Field::from_fn(shape, [0; 3], formula), "{shape:?}");
+    }
+    Ok(())
+}
+
+#[stencil]
+fn star(u: &Field<f64>, out: &mut Field<f64>) {
+    let mut sum = u;
+    for n in 1..=6 {
+        sum = 0.5 * sum + u[J - n] - u[[I + 1, J + n]] + u[K - n] * u[K + n];
+    }
+    out = sum;
+}
+
+#[test]
+fn each_arm_of_a_long_star_is_found() -> Result<(), Error> {
+    let formula = |[i, j, k]: [isize; 3]| {
+        (1..=6).fold(rough([i, j, k]), |sum, n| {
+            0.5 * sum + rough([i, j - n, k]) - rough([i + 1, j + n, k])
+                + rough([i, j, k - n]) * rough([i, j, k + n])
+        })
+    };
+    for shape in SHAPES {
+        let (u, mut out) = (Field::from_fn(shape, [1, 6, 6], rough), Field::zeros(shape, [0; 3]));
+        star(&u, &mut out)?;
+        assert!(out == Field::from_fn(shape, [0; 3], formula), "{shape:?}");
+    }
+    Ok(())
+}
+
+#[stencil]
+fn weigh(u: &Field<f64>, weight: &Field<f64, K>, out: &mut Field<f64>) {
+    out = (u[J + 1] - u) * weight;
+}
+
+#[test]
+fn rows_are_joined_only_where_all_fields_allow() -> Result<(), Error> {
+    let formula = |[i, j, k]: [isize; 3]| (rough([i, j + 1, k]) - rough([i, j, k])) * k as f64;
+    for (shape, halo) in SHAPES.into_iter().flat_map(|shape| [(shape, 0), (shape, 1)]) {
+        let u = Field::from_fn(shape, [0, 1, 0], rough);
+        let weight = Field::<f64, K>::from_fn([shape[2]], [0], |[k]| k as f64);
+        let mut out = Field::zeros(shape, [halo, 1, 0]);
+        weigh(&u, &weight, &mut out)?;
+        let is_inside = |at: [isize; 3]| (0..3).all(|n| (0..shape[n] as isize).contains(&at[n]));
+        let expected =
+            Field::from_fn(shape, [halo, 1, 0], |at| if is_inside(at) { formula(at) } else { 0.0 });
+        assert!(out == expected, "{shape:?} with a halo of {halo}");
+    }
+    Ok(())
+}
