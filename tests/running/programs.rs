@@ -18,6 +18,16 @@ fn scale(u: &Field<f64>, out: &mut Field<f64>) {
 }
 
 #[stencil]
+fn copy(u: &Field<f64>, out: &mut Field<f64>) {
+    out = u;
+}
+
+#[stencil]
+fn grow(u: &mut Field<f64>, rate: f64) {
+    u += rate * u;
+}
+
+#[stencil]
 fn integrate(u: &mut Field<f64>) {
     for K in forward(1..) {
         u += 0.25 * u[K - 1];
@@ -147,7 +157,7 @@ program!(
         Ok(0.0)
     },
     ["tiled together", "boundary fill", "smooth", "integrate", "scatter_add"],
-    400_000
+    800_000
 );
 
 program!(
@@ -208,6 +218,113 @@ program!(
         Ok(0.0)
     },
     ["4 calls from scale", "never reach memory"]
+);
+
+program!(
+    a_copy_from_a_work_field_goes,
+    |u, v| {
+        let mut work = u.zeros_like();
+        smooth::on([0..24, 0..96, 2..24]).run(u, &mut work, 0.1)?;
+        copy::on([0..24, 0..96, 2..24]).run(&work, v)?;
+        Ok(0.0)
+    },
+    ["copy at line", "was left out"]
+);
+
+program!(
+    and_so_does_a_copy_to_one,
+    |u, v| {
+        let mut work = u.zeros_like();
+        copy::on([0..25, -1..97, -1..24]).run(u, &mut work)?;
+        smooth(&work, v, 0.1)?;
+        Ok(0.0)
+    },
+    ["copy at line", "was left out"]
+);
+
+program!(
+    but_not_one_that_saves_old_values,
+    |u, v| {
+        let mut work = u.zeros_like();
+        copy(u, &mut work)?;
+        scale(v, u)?;
+        scale(&work, v)?;
+        Ok(0.0)
+    },
+    ["3 calls from copy"]
+);
+
+program!(
+    nor_one_that_takes_only_a_part,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale(u, &mut work)?;
+        copy::on([0..24, 0..95, 0..24]).run(&work, v)?;
+        Ok(0.0)
+    },
+    ["2 calls from scale"]
+);
+
+program!(
+    a_rotation_and_a_match_are_passed_over,
+    |u, v| {
+        let (mut old, mut new) = (u, v);
+        for step in 0..4 {
+            match step % 3 {
+                0 | 1 => smooth(old, new, 0.1)?,
+                _ => scale(old, new)?,
+            }
+            (old, new) = (new, old);
+        }
+        Ok(0.0)
+    },
+    ["4 steps were tiled together"],
+    400_000
+);
+
+program!(
+    so_are_lists_of_fields,
+    |u, v| {
+        let (mut tracers, mut rates) = ([u, v], [0.1, 0.2]);
+        for (n, tracer) in tracers.iter_mut().enumerate() {
+            rates[n] *= 2.0;
+            grow(tracer, rates[n])?;
+        }
+        tracers.rotate_left(1);
+        grow(tracers[0], rates[0])?;
+        Ok(rates[1])
+    },
+    ["3 steps were tiled together"]
+);
+
+struct State<'a> {
+    field: &'a mut Field<f64>,
+}
+
+program!(
+    and_swaps_of_structs,
+    |u, v| {
+        let (mut old, mut new) = (State { field: u }, State { field: v });
+        for _ in 0..4 {
+            smooth(old.field, new.field, 0.1)?;
+            swap(&mut old, &mut new);
+        }
+        Ok(0.0)
+    },
+    ["4 steps were tiled together"],
+    400_000
+);
+
+program!(
+    an_iterator_that_runs_code_is_not,
+    |u, v| {
+        let mut both = [u, v];
+        for field in both.iter_mut().filter(|field| field[[1, 1, 1]] != 0.0) {
+            integrate(field)?;
+        }
+        Ok(0.0)
+    },
+    ["completed, as the scope"]
 );
 
 program!(

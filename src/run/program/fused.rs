@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use stencil_core::geometry::{Axes, Axis, Block, Interval, PointSet};
+use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::Id;
 
 use super::report;
-use super::unit::{Phase, Touch, Unit, Work, Worker};
+use super::unit::{Touch, Unit, Work, Worker};
+use super::work::written_points;
 use crate::Error;
-use crate::field::Memory;
 use crate::run::Tuning;
 use crate::run::kernel::Buffer;
 use crate::run::storage::{Array, lay_out};
@@ -32,13 +32,9 @@ pub(super) struct Fused {
 
 pub(super) fn fuse_over_dropped(
     units: Vec<Unit>,
-    dropped: &[Memory],
+    is_dropped: &dyn Fn(usize) -> bool,
     tuning: &Tuning,
 ) -> Vec<Unit> {
-    let holds = |memory: &Memory, address: usize| {
-        address.wrapping_sub(memory.as_ptr().addr()) < memory.len()
-    };
-    let is_dropped = |address| dropped.iter().any(|memory| holds(memory, address));
     let mut last_uses = HashMap::new();
     for (number, unit) in units.iter().enumerate() {
         last_uses.extend(
@@ -60,7 +56,7 @@ pub(super) fn fuse_over_dropped(
             let run = std::mem::take(&mut open);
             match run.len() {
                 1 => done.extend(run),
-                _ => done.extend(fuse(run, &is_dropped, tuning)),
+                _ => done.extend(fuse(run, is_dropped, tuning)),
             }
         }
     }
@@ -69,7 +65,7 @@ pub(super) fn fuse_over_dropped(
 
 fn fuse(units: Vec<Unit>, is_dropped: &dyn Fn(usize) -> bool, tuning: &Tuning) -> Vec<Unit> {
     let (name, line) = (units[0].name, units[0].line);
-    let planned = check_written_first(&units, is_dropped).and_then(|()| reach(&units, is_dropped));
+    let planned = written_points(&units, is_dropped).and_then(|_| reach(&units, is_dropped));
     let planned = planned.and_then(|(splits, extents, touches)| {
         let (own, touches): (Vec<_>, _) =
             touches.into_iter().partition(|touch| is_dropped(touch.memory));
@@ -108,46 +104,6 @@ fn fuse(units: Vec<Unit>, is_dropped: &dyn Fn(usize) -> bool, tuning: &Tuning) -
 fn is_sink(unit: &Unit, is_dropped: &dyn Fn(usize) -> bool) -> bool {
     let can_fault = matches!(&unit.work, Work::Phase(phase) if phase.call.can_fault());
     can_fault || unit.touches.iter().any(|touch| touch.writes && !is_dropped(touch.memory))
-}
-
-fn check_written_first(
-    units: &[Unit],
-    is_dropped: &dyn Fn(usize) -> bool,
-) -> Result<(), &'static str> {
-    let mut written: HashMap<usize, PointSet> = HashMap::new();
-    for unit in units {
-        let Work::Phase(Phase { call, number, fields, .. }) = &unit.work else {
-            return Err("a fill, source or receiver comes between its uses");
-        };
-        for &id in &call.plan.tilings[*number].stages {
-            let (schedule, pieces) = (&call.table.schedule, &call.plan.pieces[id]);
-            let stage = &schedule.stages[id];
-            for (index, access) in stage.accesses().enumerate() {
-                let Some(&(_, memory)) =
-                    fields.iter().find(|&&(id, memory)| id == access.buffer && is_dropped(memory))
-                else {
-                    continue;
-                };
-                if !access.offsets().0.iter().all(|along| along.is_bounded()) {
-                    return Err("it is used at run-time positions");
-                }
-                let reached = |block: &Block| {
-                    call.in_fields(&block.widen(&access.offsets()))
-                        .project(schedule.buffers[access.buffer].axes)
-                };
-                let points = pieces.iter().fold(PointSet::default(), |all, piece| {
-                    all.union(&reached(&piece.block).into())
-                });
-                let known = written.entry(memory).or_default();
-                if index >= stage.reads.len() {
-                    *known = known.union(&points);
-                } else if !points.subtract(known).is_empty() {
-                    return Err("some of it is read before it is written");
-                }
-            }
-        }
-    }
-    Ok(())
 }
 
 /// The axes that tiles can be cut along, where each unit is needed for one, and all that it touches.

@@ -209,7 +209,8 @@ impl Shape {
             .map(|field| field.touch.stored.len().saturating_mul(field.touch.element));
         match sizes.fold(0, i64::saturating_add) <= tuning.last_cache {
             true => tuning.core_cache / 2,
-            false => tuning.core_cache.max(tuning.last_cache / (4 * tuning.threads as i64)),
+            false => (tuning.last_cache / (2 * tuning.threads as i64))
+                .clamp(tuning.core_cache, 4 * tuning.core_cache),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! no analysis of control flow. The attribute sees to it that nothing but plain arithmetic runs
 //! while work is queued, and a field that is dropped meanwhile leaves its memory with the queue.
 
+mod copies;
 mod fused;
 mod group;
 pub mod probe;
@@ -11,6 +12,7 @@ mod queue;
 mod report;
 mod unit;
 mod wavefront;
+mod work;
 
 pub use queue::Program;
 pub(super) use queue::{Deferral, FirstPhase, defer_call};

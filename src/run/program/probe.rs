@@ -28,6 +28,8 @@ pub trait Table {}
 pub trait List {}
 /// A field, with the library's methods.
 pub trait Lender {}
+/// A list of those.
+pub trait Fields {}
 
 macro_rules! numbers {
     ($($ty:ty)*) => {$(impl Number for $ty {})*};
@@ -41,6 +43,12 @@ impl<T: Number> Table for [T] {}
 impl<T: Number> Table for Vec<T> {}
 impl<T: Table + ?Sized> Table for &T {}
 impl<T: Table + ?Sized> Table for &mut T {}
+
+impl<T: Lender, const N: usize> Fields for [T; N] {}
+impl<T: Lender> Fields for [T] {}
+impl<T: Lender> Fields for Vec<T> {}
+impl<T: Fields + ?Sized> Fields for &T {}
+impl<T: Fields + ?Sized> Fields for &mut T {}
 
 impl<T, const N: usize> List for [T; N] {}
 impl<T> List for [T] {}
@@ -71,6 +79,7 @@ macro_rules! answers {
 /// The traits, without their names.
 pub mod answers {
     pub use super::{Fails as _, InertField as _, InertList as _, IsField as _, IsNumber as _};
+    pub use super::{HasFields as _, LendsList as _, NoFields as _, NoLentList as _};
     pub use super::{IsList as _, NoList as _, NoTable as _, Plain as _, Pointer as _};
     pub use super::{IsTable as _, Lends as _, LendsPointer as _, NoField as _, NoNumber as _};
 }
@@ -82,6 +91,10 @@ answers! {
     NoTable is_table false { [T: ?Sized] Probe<T> }
     IsList is_list true { [T: List + ?Sized] &Probe<T> }
     NoList is_list false { [T: ?Sized] Probe<T> }
+    LendsList lends_list true { [T: List + ?Sized] &Probe<&T>, [T: List + ?Sized] &Probe<&mut T> }
+    NoLentList lends_list false { [T: ?Sized] Probe<T> }
+    HasFields has_fields true { [T: Fields + ?Sized] &Probe<T> }
+    NoFields has_fields false { [T: ?Sized] Probe<T> }
     IsField is_field true { [T: Lender + ?Sized] &Probe<T> }
     NoField is_field false { [T: ?Sized] Probe<T> }
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use super::unit::{PointWork, Unit, Work};
-use super::{fused, group, report, wavefront};
+use super::{group, report, wavefront, work};
 use crate::field::Memory;
 use crate::run::Tuning;
 use crate::run::call::{Arguments, Compiled};
@@ -60,7 +60,7 @@ fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
     #[cfg(feature = "cuda")]
     crate::run::device::settle()?;
     let tuning = tuning();
-    let mut units = fused::fuse_over_dropped(units, &dropped, &tuning).into_iter().peekable();
+    let mut units = work::elide_dropped(units, &dropped, &tuning).into_iter().peekable();
     while units.peek().is_some() {
         let group = group::next_group(&mut units, &tuning);
         // SAFETY: a queued field is still borrowed by the program or is in `dropped`, and the
@@ -262,13 +262,10 @@ impl<R> Program<R> {
         self.returned()
     }
 
-    /// Comes before a change that the program's caller can see, which a fault must prevent.
+    /// Otherwise a change that the program's caller can see must wait, as a fault would prevent it.
     #[inline]
-    pub fn before_visible(&self, is_inert: bool, line: u32) -> Option<R> {
-        self.before(
-            is_inert && !(HAS_WORK.get() && QUEUE.with_borrow(|queue| queue.can_fault)),
-            line,
-        )
+    pub fn cannot_fault(&self) -> bool {
+        !(HAS_WORK.get() && QUEUE.with_borrow(|queue| queue.can_fault))
     }
 
     /// Runs the queue when dropped, unless what is dropped after it is inert.

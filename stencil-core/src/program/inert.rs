@@ -6,7 +6,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{BinOp, Expr, UnOp};
+use syn::{BinOp, Expr, Pat, UnOp};
 
 use crate::front::names::{as_path, bare, named_axes, path_span, plain_path};
 use crate::scalar::{Op, ScalarType};
@@ -21,6 +21,8 @@ const NUMBER_METHODS: [&str; 7] = [
     "div_ceil",
     "to_radians",
 ];
+/// Methods of lists that only move their elements.
+const PERMUTATIONS: [&str; 4] = ["swap", "rotate_left", "rotate_right", "reverse"];
 /// Each with the number of its arguments.
 const FIELD_CALLS: [(&str, usize); 3] = [("scatter", 2), ("scatter_add", 2), ("record", 3)];
 /// A function of one of these names would lead to the standard macro, or clash with the prelude.
@@ -85,6 +87,27 @@ fn join(parts: impl IntoIterator<Item = Tests>) -> Tests {
     parts.into_iter().collect::<Option<Vec<_>>>().map(|parts| parts.concat())
 }
 
+fn either(first: Tests, second: Tests) -> Tests {
+    let (first, second) = (all(first), all(second));
+    Some(vec![quote!((#first || #second))])
+}
+
+/// A change that the program's caller may see is inert only if no queued call can fault.
+fn visible() -> Tests {
+    let program = super::program();
+    Some(vec![quote!(#program.cannot_fault())])
+}
+
+/// Whether a pattern binds no name.
+fn only_tests(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Lit(_) | Pat::Path(_) | Pat::Range(_) | Pat::Wild(_) => true,
+        Pat::Ident(name) => name.ident.to_string().starts_with(char::is_uppercase),
+        Pat::Or(any) => any.cases.iter().all(only_tests),
+        _ => false,
+    }
+}
+
 fn last_name(expr: &Expr) -> Option<String> {
     Some(as_path(bare(expr))?.segments.last()?.ident.to_string())
 }
@@ -110,17 +133,23 @@ fn wrapped<'a>(expr: &'a Expr, constructors: &[&str]) -> Option<&'a Expr> {
 }
 
 impl Judge {
-    /// `place` is a variable, a constant, or a member of one. Any other name may be generic, as
-    /// `None` and stencils are, and so has no type by itself.
-    fn ask(&self, place: &Expr, question: &str) -> Tests {
-        let mut tests = match bare(place) {
-            name if self.is_local(name) && !is_variant(name) || is_constant(name) => Vec::new(),
-            Expr::Field(member) => self.ask(&member.base, "is_inert")?,
-            Expr::Unary(pointer) if matches!(pointer.op, UnOp::Deref(_)) => {
-                self.ask(&pointer.expr, "is_inert")?
+    /// Whether naming a place runs no code. It is a variable, a constant, or a member of one. Any
+    /// other name may be generic, as `None` and stencils are, and so has no type by itself.
+    fn reach(&self, place: &Expr) -> Tests {
+        match bare(place) {
+            name if self.is_local(name) && !is_variant(name) || is_constant(name) => {
+                Some(Vec::new())
             }
-            _ => return None,
-        };
+            Expr::Field(member) => self.ask(&member.base, "is_inert"),
+            Expr::Unary(pointer) if matches!(pointer.op, UnOp::Deref(_)) => {
+                self.ask(&pointer.expr, "is_inert")
+            }
+            _ => None,
+        }
+    }
+
+    fn ask(&self, place: &Expr, question: &str) -> Tests {
+        let mut tests = self.reach(place)?;
         let (question, place) = (syn::Ident::new(question, Span::call_site()), bare(place));
         tests.push(quote_spanned!(Span::mixed_site()=> (&&&&&::stencil::__private::probe::Probe::of(&#place)).#question()));
         Some(tests)
@@ -185,6 +214,10 @@ impl Judge {
             }
             some if let Some(inner) = wrapped(some, &["Some"]) => self.argument(inner),
             variant if is_variant(variant) => Some(Vec::new()),
+            Expr::Index(index) => join([
+                either(self.ask(&index.expr, "is_table"), self.ask(&index.expr, "has_fields")),
+                self.numbers(&index.index),
+            ]),
             other => self.ask(other, "is_inert").or_else(|| self.numbers(other)),
         }
     }
@@ -210,44 +243,78 @@ impl Judge {
     }
 
     /// Whether making the iterator of a `for` is inert, and whether advancing it is.
-    pub fn iterator(&self, expr: &Expr) -> (TokenStream, TokenStream) {
-        let (mut range, mut steps) = (bare(expr), Vec::new());
-        while let Expr::MethodCall(call) = range
-            && (call.method == "rev" || call.method == "step_by")
-        {
-            steps.extend(call.args.iter().map(|part| self.numbers(part)));
-            range = bare(&call.receiver);
+    pub fn iterator(&self, expr: &Expr) -> [TokenStream; 2] {
+        let (mut bounds, mut sources) = (Vec::new(), vec![expr]);
+        let mut advances = Vec::new();
+        while let Some(source) = sources.pop() {
+            match bare(source) {
+                // Only ranges of the language's own types can be iterated.
+                Expr::Range(_) => bounds.push(self.numbers(source)),
+                Expr::Reference(lent) => advances.push(self.ask(&lent.expr, "is_list")),
+                Expr::MethodCall(call) => match call.method.to_string().as_str() {
+                    "iter" | "iter_mut" => advances.push(self.ask(&call.receiver, "is_list")),
+                    "zip" => sources.extend(call.args.iter().chain([&*call.receiver])),
+                    "rev" | "step_by" | "enumerate" | "skip" | "take" => {
+                        bounds.extend(call.args.iter().map(|part| self.numbers(part)));
+                        sources.push(&call.receiver);
+                    }
+                    _ => advances.push(None),
+                },
+                place => advances.push(self.ask(place, "lends_list")),
+            }
         }
-        // Only ranges of the language's own types can be iterated.
-        let is_range = matches!(range, Expr::Range(_));
-        (all(join([self.numbers(range).filter(|_| is_range), join(steps)])), quote!(#is_range))
+        let advances = join(advances);
+        [all(join([advances.clone(), join(bounds)])), all(advances)]
     }
 
-    /// Whether an expression statement is inert, and whether the program's caller may see its effect.
-    pub fn statement(&self, expr: &Expr) -> (TokenStream, bool) {
-        let is_member = |target: &Expr| as_path(target).is_none();
-        let (tests, is_visible) = match bare(expr) {
-            Expr::Break(exit) if exit.expr.is_none() => (Some(Vec::new()), false),
-            Expr::Continue(_) => (Some(Vec::new()), false),
-            // A variable may have no value yet; it has the type of the right side.
-            Expr::Assign(assign) if !is_member(&assign.left) => {
-                (self.numbers(&assign.right), false)
-            }
-            Expr::Assign(assign) => {
-                (join([self.ask(&assign.left, "is_number"), self.numbers(&assign.right)]), true)
-            }
-            Expr::Binary(update) if is_assignment(update.op) => (
-                join([self.ask(&update.left, "is_number"), self.numbers(&update.right)]),
-                is_member(&update.left),
-            ),
-            Expr::Return(exit) => {
-                (exit.expr.as_ref().and_then(|value| self.numbers(wrapped(value, &["Ok"])?)), false)
-            }
-            result if let Some(value) = wrapped(result, &["Ok"]) => (self.numbers(value), false),
-            Expr::Call(call) => (self.swap(call), false),
-            _ => (None, false),
+    /// Whether choosing an arm is inert, and leaves nothing to drop.
+    pub fn choice(&self, choice: &syn::ExprMatch) -> TokenStream {
+        let tests = self.reach(&choice.expr).or_else(|| self.numbers(&choice.expr));
+        all(tests.filter(|_| choice.arms.iter().all(|arm| only_tests(&arm.pat))))
+    }
+
+    /// Whether an expression statement is inert.
+    pub fn statement(&self, expr: &Expr) -> TokenStream {
+        let changed = |target: &Expr| match bare(target) {
+            Expr::Index(_) => join([self.numbers(target), visible()]),
+            _ if as_path(target).is_some() => self.ask(target, "is_number"),
+            _ => join([self.ask(target, "is_number"), visible()]),
         };
-        (all(tests), is_visible)
+        all(match bare(expr) {
+            Expr::Break(exit) if exit.expr.is_none() => Some(Vec::new()),
+            Expr::Continue(_) => Some(Vec::new()),
+            Expr::Assign(assign) => match (bare(&assign.left), bare(&assign.right)) {
+                (Expr::Tuple(left), Expr::Tuple(right)) => self.rotation(left, right),
+                // A variable may have no value yet; it has the type of the right side.
+                (left, right) if as_path(left).is_some() => self.numbers(right),
+                (left, right) => join([changed(left), self.numbers(right)]),
+            },
+            Expr::Binary(update) if is_assignment(update.op) => {
+                join([changed(&update.left), self.numbers(&update.right)])
+            }
+            Expr::Return(exit) => {
+                exit.expr.as_ref().and_then(|value| self.numbers(wrapped(value, &["Ok"])?))
+            }
+            result if let Some(value) = wrapped(result, &["Ok"]) => self.numbers(value),
+            Expr::Tuple(unit) if unit.elems.is_empty() => Some(Vec::new()),
+            Expr::Call(call) => self.swap(call),
+            Expr::MethodCall(call) if PERMUTATIONS.iter().any(|name| call.method == name) => {
+                let amounts = join(call.args.iter().map(|part| self.numbers(part)));
+                join([self.ask(&call.receiver, "is_list"), amounts, visible()])
+            }
+            _ => None,
+        })
+    }
+
+    /// `(a, b, c) = (b, c, a)` only moves variables.
+    fn rotation(&self, left: &syn::ExprTuple, right: &syn::ExprTuple) -> Tests {
+        let names = |tuple: &syn::ExprTuple| {
+            let name = |part| last_name(part).filter(|_| self.is_local(part));
+            let mut names = tuple.elems.iter().map(name).collect::<Option<Vec<_>>>()?;
+            names.sort();
+            Some(names)
+        };
+        (names(left)? == names(right)?).then(Vec::new)
     }
 
     fn swap(&self, call: &syn::ExprCall) -> Tests {
@@ -267,11 +334,13 @@ impl Judge {
                 ::core::any::type_name_of_val(&function).starts_with("core::mem::swap<")
             })
         };
-        let fields = call.args.iter().map(|argument| match bare(argument) {
-            Expr::Reference(reference) => self.ask(&reference.expr, "is_field"),
-            place => self.ask(place, "is_field"),
-        });
-        join(fields.chain([Some(vec![is_standard])]))
+        let each = |question| {
+            join(call.args.iter().map(|argument| match bare(argument) {
+                Expr::Reference(reference) => self.ask(&reference.expr, question),
+                place => self.ask(place, question),
+            }))
+        };
+        join([each("is_inert"), either(each("is_field"), visible()), Some(vec![is_standard])])
     }
 
     /// For a call that may be one that can be put off: whether it is, and has inert arguments.

@@ -80,8 +80,15 @@ fn program() -> syn::Ident {
     syn::Ident::new("program", Span::mixed_site())
 }
 
+/// The variable that keeps the answer of a test for later.
+fn verdict() -> TokenStream {
+    quote_spanned!(Span::mixed_site()=> is_inert)
+}
+
 fn line(span: Span) -> TokenStream {
-    quote_spanned!(span=> ::core::line!())
+    let line = quote_spanned!(span=> ::core::line!());
+    // Where the user's token is a `0`, Clippy takes that for the way the line's number is written.
+    quote_spanned!(Span::mixed_site()=> { #[allow(clippy::zero_prefixed_literal)] let line = #line; line })
 }
 
 fn guard(is_inert: &TokenStream, span: Span) -> TokenStream {
@@ -89,12 +96,11 @@ fn guard(is_inert: &TokenStream, span: Span) -> TokenStream {
     quote_spanned!(Span::mixed_site()=> let _guard = #program.guard(#is_inert, #line);)
 }
 
-/// Calls a method of the program, which gives a value to return after a fault.
-fn checkpoint(method: &str, is_inert: &TokenStream, span: Span) -> TokenStream {
+/// Completes the queued calls, unless what follows is inert, and returns their fault.
+fn checkpoint(is_inert: &TokenStream, span: Span) -> TokenStream {
     let (program, line) = (program(), line(span));
-    let method = syn::Ident::new(method, Span::call_site());
     quote_spanned! {Span::mixed_site()=>
-        if let ::core::option::Option::Some(returned) = #program.#method(#is_inert, #line) {
+        if let ::core::option::Option::Some(returned) = #program.before(#is_inert, #line) {
             return returned;
         }
     }
@@ -121,7 +127,7 @@ impl Marker {
 
     fn statement(&self, statement: &Stmt, is_last: bool) -> TokenStream {
         let span = statement.span();
-        let other = checkpoint("before", &quote!(false), span);
+        let other = checkpoint(&quote!(false), span);
         // What an attribute removes must not be named in a test.
         if statement
             .to_token_stream()
@@ -151,8 +157,8 @@ impl Marker {
             }
             Stmt::Local(local) => {
                 let is_inert = self.judge.binding(local);
-                let name = quote_spanned!(Span::mixed_site()=> is_inert);
-                let (before, guard) = (checkpoint("before", &name, span), guard(&name, span));
+                let name = verdict();
+                let (before, guard) = (checkpoint(&name, span), guard(&name, span));
                 quote!(let #name = #is_inert; #before #local #guard)
             }
             Stmt::Expr(expr, semicolon) => {
@@ -211,7 +217,7 @@ impl Marker {
 
     /// Statements, of which the last is the expression.
     fn expr(&self, expr: &Expr) -> TokenStream {
-        let before = |is_inert: TokenStream| checkpoint("before", &is_inert, expr.span());
+        let before = |is_inert: TokenStream| checkpoint(&is_inert, expr.span());
         match expr {
             Expr::Try(_) if let Some(call) = self.invite_attempt(expr) => call,
             Expr::Assign(assign)
@@ -236,40 +242,35 @@ impl Marker {
                     .into_token_stream()
             }
             Expr::ForLoop(inner) => {
-                let (header, iteration) = self.judge.iterator(&inner.expr);
-                let first = Some(guard(&iteration, inner.span()));
-                let (before, marked) = (
-                    before(header),
-                    syn::ExprForLoop { body: self.block(&inner.body, first), ..inner.clone() },
-                );
-                quote!(#before #marked)
+                let [header, advances] = self.judge.iterator(&inner.expr);
+                let first = Some(guard(&verdict(), inner.span()));
+                let marked =
+                    syn::ExprForLoop { body: self.block(&inner.body, first), ..inner.clone() };
+                let (before, verdict) = (before(header), verdict());
+                quote!(#before let #verdict = #advances; #marked)
             }
             Expr::If(inner) => self.branch(inner),
             Expr::Match(inner) => {
                 let mut marked = inner.clone();
                 for arm in &mut marked.arms {
-                    let (guard, body) = (guard(&quote!(false), arm.span()), self.expr(&arm.body));
+                    let (guard, body) = (guard(&verdict(), arm.span()), self.expr(&arm.body));
                     *arm.body =
                         Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #guard #body }));
                     arm.comma.get_or_insert_default();
                 }
-                let before = before(quote!(false));
-                quote!(#before #marked)
+                let (is_inert, before, verdict) =
+                    (self.judge.choice(inner), before(verdict()), verdict());
+                quote!(let #verdict = #is_inert; #before #marked)
             }
             _ => {
-                let (is_inert, is_visible) = self.judge.statement(expr);
-                let before = checkpoint(
-                    if is_visible { "before_visible" } else { "before" },
-                    &is_inert,
-                    expr.span(),
-                );
+                let before = before(self.judge.statement(expr));
                 quote!(#before #expr)
             }
         }
     }
 
     fn condition(&self, cond: &Expr) -> Expr {
-        let before = checkpoint("before", &self.judge.number(cond), cond.span());
+        let before = checkpoint(&self.judge.number(cond), cond.span());
         Expr::Verbatim(
             quote_spanned!(Span::mixed_site()=> { #before let holds: bool = #cond; holds }),
         )
@@ -292,7 +293,7 @@ impl Marker {
         if holds_let(&branch.cond) {
             marked.then_branch =
                 self.block(&branch.then_branch, Some(guard(&quote!(false), branch.span())));
-            let before = checkpoint("before", &quote!(false), branch.span());
+            let before = checkpoint(&quote!(false), branch.span());
             return quote!(#before #marked);
         }
         (*marked.cond, marked.then_branch) =

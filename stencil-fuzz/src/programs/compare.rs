@@ -16,8 +16,9 @@ const MOST_STEPS: i64 = 9;
 const MOST_POINTS: usize = 2000;
 
 /// What can become of a program's calls, each with the words that tell it.
-pub const FATES: [(&str, &str); 4] = [
+pub const FATES: [(&str, &str); 5] = [
     ("tiled", "tiled together"),
+    ("shortened", "only copies"),
     ("fused", "never reach memory"),
     ("refused", "a refusal"),
     ("faulted", "a fault"),

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use stencil_core::geometry::Axes;
 
 use super::HALO;
-use super::pool::{Kind, Pool, Stencil};
+use super::pool::{COPY, Kind, Pool, Stencil};
 use super::tree::{Program, Statement};
 
 /// The fields that a program is given.
@@ -41,6 +41,7 @@ pub(super) fn program(pool: &Pool, seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let main = if rng.u32(..100) < 15 { Kind::Plane } else { Kind::Cube };
     let mut stencils: Vec<_> = pool.0.iter().filter(|one| one.axes == main.axes()).collect();
+    let copy = stencils.pop_if(|last| last.name == COPY);
     rng.shuffle(&mut stencils);
     stencils.truncate(rng.usize(1..5));
     let forms = FORMS.iter().filter(|&&(_, _, percent)| rng.u32(..100) < percent);
@@ -49,6 +50,7 @@ pub(super) fn program(pool: &Pool, seed: u64) -> Program {
     let mut generator = Generator {
         rng,
         stencils,
+        copy,
         forms,
         main,
         fields,
@@ -72,6 +74,8 @@ struct Field {
 struct Generator<'a> {
     rng: Rng,
     stencils: Vec<&'a Stencil>,
+    /// The stencil that only copies, if there is one over the main axes.
+    copy: Option<&'a Stencil>,
     forms: Vec<Form>,
     /// The kind of most fields.
     main: Kind,
@@ -136,12 +140,18 @@ impl Generator<'_> {
 
     fn call(&mut self) -> Statement {
         let input = self.latest.clone().filter(|_| self.chance(70));
-        self.call_with(input, None, 0)
+        self.call_with(None, input, None, 0)
     }
 
     /// A call that reads and writes these fields if it can, and reaches `margin` into the halo.
-    fn call_with(&mut self, input: Option<Field>, output: Option<Field>, margin: i64) -> Statement {
-        let stencil = self.stencils[self.rng.usize(..self.stencils.len())];
+    fn call_with(
+        &mut self,
+        stencil: Option<&Stencil>,
+        input: Option<Field>,
+        output: Option<Field>,
+        margin: i64,
+    ) -> Statement {
+        let stencil = stencil.unwrap_or(self.stencils[self.rng.usize(..self.stencils.len())]);
         let (mut taken, mut arguments) = (Vec::new(), Vec::new());
         let spared = input.iter().filter(|input| stencil.inputs.contains(&input.kind));
         let spared: Vec<_> = spared.cloned().collect();
@@ -196,14 +206,16 @@ impl Generator<'_> {
         let (own, outer) = (Field { place: self.fresh("t"), ..model }, self.latest.clone());
         let declaration = format!("let mut {} = ({}).zeros_like();", own.place, model.place);
         self.fields.push(own.clone());
-        let margin = self.pick(&[0, 1, HALO / 2, HALO / 2, HALO / 2]);
-        let mut body = vec![self.call_with(outer, Some(own.clone()), margin)];
+        let [first, last] = [(); 2].map(|()| self.copy.filter(|_| self.chance(20)));
+        let margins = [0, 0, 0, 1, HALO / 2, HALO / 2, HALO / 2];
+        let margin = self.pick(if last.is_some() { &margins[..4] } else { &margins[2..] });
+        let mut body = vec![self.call_with(first, outer, Some(own.clone()), margin)];
         if self.chance(30) {
             body.extend(self.statements(1..3));
         } else if self.fields.len() < GIVEN.len() + 3 && self.chance(30) {
             body.push(self.local());
         }
-        body.push(self.call_with(Some(own.clone()), None, 0));
+        body.push(self.call_with(last, Some(own.clone()), None, 0));
         self.fields.pop();
         self.latest.take_if(|latest| *latest == own);
         match self.chance(60) {
@@ -293,12 +305,18 @@ impl Generator<'_> {
             (format!("if ({scalar}) % 2 == 0 {{"), "}"),
             (format!("if {scalar} == 1 {{ x += 1; }} else {{"), "}"),
             (format!("match ({scalar}) % 3 {{ 0 => {{}} _ => {{"), "} }"),
+            (format!("match ({scalar}) % 3 {{ 0 => {{}} _rest => {{"), "} }"),
         ]);
         nest(head, self.statements(1..3), tail, true)
     }
 
     fn arithmetic(&mut self) -> Statement {
-        let lines = ["x = (3 * x + 1) % 101;", "s.count += 1;", "s.table[1] = x + s.count;"];
+        let lines = [
+            "x = (3 * x + 1) % 101;",
+            "s.count += 1;",
+            "s.table[1] = x + s.count;",
+            "s.table.rotate_left(1);",
+        ];
         Statement::Line(self.pick(&lines).into())
     }
 

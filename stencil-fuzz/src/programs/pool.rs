@@ -5,6 +5,7 @@ use stencil_core::front::lower_source;
 use stencil_core::geometry::{Axes, Axis};
 
 pub(super) const MOST_REACH: i64 = 2;
+pub(super) const COPY: &str = "copy";
 const STENCILS: usize = 20;
 /// So many of them are two-dimensional.
 const FLAT: usize = 4;
@@ -62,7 +63,19 @@ impl Pool {
                 break stencil;
             }
         };
-        Self((0..STENCILS).map(accepted).collect())
+        let copy = Stencil {
+            name: COPY.into(),
+            inputs: vec![Kind::Cube],
+            outputs: vec![Kind::Cube],
+            axes: Axes::IJK,
+            reach: 0,
+            returns: false,
+            can_fault: false,
+            source: format!(
+                "#[stencil]\npub fn {COPY}(f0: &Field<i64>, f1: &mut Field<i64>, n: i64, table: &[i64]) {{ f1 = f0; }}\n"
+            ),
+        };
+        Self((0..STENCILS).map(accepted).chain([copy]).collect())
     }
 
     /// The source of the stencils that a text names.
