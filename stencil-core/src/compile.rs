@@ -40,7 +40,7 @@ impl Default for Options {
             march: true,
             chain: true,
             most_loop_cost: 160,
-            most_rows: 16,
+            most_rows: 24,
         }
     }
 }
