@@ -72,7 +72,7 @@ impl<T, const N: usize> Lane<T, N> {
 }
 
 impl<T> Lane<T, BLOCK> {
-    /// Stores the block at `start` of `row`; and unless that `streams`, prefetches that of `soon`.
+    /// Stores the block at `start` of `row`; and unless that `streams`, prefetches one at `soon`.
     ///
     /// # Safety
     /// The lane is full, and the block is valid for writing. The thread calls [`fence`] before any
@@ -81,8 +81,8 @@ impl<T> Lane<T, BLOCK> {
     pub unsafe fn store<const VECTOR: usize>(
         &self,
         row: *mut T,
-        soon: *mut T,
         start: usize,
+        soon: *mut T,
         streams: bool,
     ) {
         let (from, to) = (self.0.as_ptr().cast::<u8>(), row.wrapping_add(start).cast::<u8>());
@@ -95,7 +95,7 @@ impl<T> Lane<T, BLOCK> {
                 done += VECTOR;
             }
         } else {
-            prefetch(soon, start);
+            prefetch(soon, 0);
             // SAFETY: the caller's promise.
             unsafe { from.copy_to_nonoverlapping(to, bytes) }
         }
@@ -144,8 +144,10 @@ pub fn prefetch<T>(row: *mut T, start: usize) {
 
 /// Asks for the lines that a row's blocks leave out, where its halo is.
 #[inline(always)]
-pub fn prefetch_ends<T>(row: *mut T, len: usize) {
-    prefetch_line(row.wrapping_byte_sub(LINE / 2).cast());
+pub fn prefetch_ends<T>(row: *mut T, len: usize, looks_back: bool) {
+    if looks_back {
+        prefetch_line(row.wrapping_byte_sub(LINE / 2).cast());
+    }
     prefetch_line(row.wrapping_add(len - 1).cast());
 }
 

@@ -3,7 +3,7 @@
 use stencil_core::scalar::Ops;
 
 use super::blocks::{BLOCK, Lane, prefetch};
-use super::kernel::{Along, Buffer, select};
+use super::kernel::{Along, Buffer, Soon, select};
 
 /// The longest row of a kernel that gathers.
 pub const GATHERED: usize = 8 * BLOCK;
@@ -55,7 +55,7 @@ impl Buffer {
     }
 
     /// The points from `first` on, in the buffer or in `values`. A point that is not used, or whose
-    /// level is not stored, gets some other value. `soon` leads to the row to prefetch.
+    /// level is not stored, gets some other value.
     ///
     /// # Safety
     /// The buffer has `form` and holds `T`s, and these columns may be read. `levels` has `len`
@@ -67,7 +67,7 @@ impl Buffer {
         [i, j]: [i64; 2],
         Levels { base, steps, spread, len }: Levels,
         values: &mut Gathered<T>,
-        soon: [i64; 2],
+        soon: Soon,
     ) -> *mut T {
         let (stored, stride) = (self.limits[2], self.strides[2]);
         let bottom = self.near::<T>(form, false, [i, j, stored.start], [0; 3]);
@@ -76,7 +76,7 @@ impl Buffer {
         let (base, top) = (base.wrapping_sub(stored.start), Ord::max(stored.len() - 1, 0));
         let nearest = |step: i32| Ord::max(Ord::min(base.saturating_add(step.into()), top), 0);
         let (low, high) = (nearest(spread.low), nearest(spread.high));
-        let later = self.soon(row(if soon[1] < 0 { low } else { high }), soon);
+        let later = self.soon(row(if soon.levels < 0 { low } else { high }), soon);
         for block in 0..len.div_ceil(BLOCK) {
             prefetch(later, block * BLOCK);
         }

@@ -8,6 +8,8 @@ use stencil_core::geometry::Interval;
 pub use stencil_core::scalar::Ops;
 use stencil_core::scalar::Value;
 
+use super::ahead::Lookahead;
+pub use super::ahead::Soon;
 pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch, prefetch_ends};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
@@ -25,8 +27,7 @@ pub trait Row {
     /// The most points that it takes at once.
     const LONGEST: usize = usize::MAX;
 
-    /// Computes `len` points from `at` on, in a piece whose first row is `top`. `soon` leads along
-    /// J and K to the row to prefetch.
+    /// Computes `len` points from `at` on, in a piece whose first row is `top`.
     ///
     /// # Safety
     /// `call` is one of the stencil. Each access that the stage and its feeders list stays in its
@@ -37,7 +38,7 @@ pub trait Row {
         at: [i64; 3],
         len: usize,
         top: i64,
-        soon: [i64; 2],
+        soon: Soon,
     ) -> Option<Fault>;
 }
 
@@ -62,7 +63,7 @@ pub struct Buffer {
     pub(super) masks: [i64; 3],
     /// The positions that a run-time index may have. The first is stored even if there is none.
     pub(super) limits: [Interval; 3],
-    pub(super) prefetches: bool,
+    pub(super) lookahead: Lookahead,
     pub(super) streams: bool,
     /// The first address and the length of its part of scratch memory, unless it is a field.
     pub(super) scratch: Option<(usize, usize)>,
@@ -145,11 +146,10 @@ impl Buffer {
         self.streams
     }
 
-    /// The row to prefetch while `row` is computed. Prefetching the row itself does nothing.
+    /// The row to prefetch while `row` is computed.
     #[inline(always)]
-    pub fn soon<T>(&self, row: *mut T, [j, k]: [i64; 2]) -> *mut T {
-        let offset = j.wrapping_mul(self.strides[1]).wrapping_add(k.wrapping_mul(self.strides[2]));
-        row.wrapping_offset(select(self.prefetches, offset, 0) as isize)
+    pub fn soon<T>(&self, row: *mut T, soon: Soon) -> *mut T {
+        row.wrapping_byte_offset(self.lookahead.bytes(soon))
     }
 }
 

@@ -17,6 +17,7 @@ pub mod kernel;
 mod padding;
 mod plan;
 pub mod program;
+mod sequence;
 mod shapes;
 #[cfg(feature = "mpi")]
 pub(crate) mod share;

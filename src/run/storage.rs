@@ -9,6 +9,7 @@ use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, FieldId, Id, IdVec};
 use stencil_core::table::{Node, Placement, Role};
 
+use super::ahead::Lookahead;
 use super::kernel::Buffer;
 use super::plan::Sizes;
 use super::tiling::Tiling;
@@ -183,7 +184,7 @@ impl Storage {
         Some(())
     }
 
-    /// Turns on streaming stores if the call touches more than the caches hold.
+    /// Turns on prefetches; and streaming stores, if the call touches more than the caches hold.
     fn hint_caches(&mut self, sizes: &Sizes<'_>, spans: &IdVec<BufferId, Block>) {
         let schedule = &sizes.table.schedule;
         let shared =
@@ -197,6 +198,8 @@ impl Storage {
             let buffer = &mut self.buffers[id.index()];
             let is_whole = schedule.buffers[id].axes == sizes.table.footprint.axes;
             let is_field = matches!(self.homes[id], Home::Field(..));
+            buffer.lookahead.strides =
+                [Axis::J, Axis::K].map(|axis| buffer.strides[axis].wrapping_mul(sizes.element(id)));
             buffer.streams = is_beyond_caches && is_whole && is_field && !read.contains(&id);
         }
     }
@@ -230,7 +233,7 @@ fn blank(sizes: &Sizes<'_>, id: BufferId) -> Buffer {
         strides: [0; 3],
         masks: [-1; 3],
         limits: limits.0,
-        prefetches: true,
+        lookahead: Lookahead::default(),
         streams: false,
         scratch: None,
     }

@@ -52,7 +52,9 @@ impl Team {
                 [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
             let Taken(taken) = &taken[owner];
             let number = taken.try_update(Relaxed, Relaxed, |n| (n < end - start).then_some(n + 1));
-            number.ok().map(|number| if is_backward { end - 1 - number } else { start + number })
+            number.ok().map(|number| {
+                start + if is_backward { turned(number, end - start) } else { number }
+            })
         };
         let work = |place: usize, lists: &mut TileLists, scratch: *mut u8| {
             let owners = (place..place + threads).map(|owner| owner % threads);
@@ -78,6 +80,13 @@ impl Team {
     }
 }
 
+/// The `number`th of `count` tasks in a backward call. Within a stretch, it still follows memory upwards.
+fn turned(number: i64, count: i64) -> i64 {
+    const STRETCHES: i64 = 8;
+    let stretch = (count + STRETCHES - 1) / STRETCHES;
+    (count - (number / stretch + 1) * stretch).max(0) + number % stretch
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Mutex;
@@ -93,6 +102,15 @@ mod tests {
         };
         team.share_out(5, &mut TileLists::default(), std::ptr::null_mut(), note).unwrap();
         order.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_backward_call_takes_each_task_once() {
+        for count in 1..100 {
+            let mut taken: Vec<_> = (0..count).map(|number| turned(number, count)).collect();
+            taken.sort_unstable();
+            assert!(taken.into_iter().eq(0..count));
+        }
     }
 
     #[test]

@@ -43,40 +43,69 @@ pub(super) unsafe fn run_tile(
         }
     }
     let buffers = if has_private { &lists.buffers } else { buffers };
+    let call = Call { buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
+    if tiling.is_sequence {
+        for &id in &tiling.stages {
+            for piece in pieces_in(job, tiling, id, tile, buffers) {
+                let call = Call { enabled: piece.enabled, ..call };
+                if let Some(fault) = (job.run_stage)(id, call, &piece) {
+                    return Err(describe(job, buffers, fault));
+                }
+            }
+        }
+        return Ok(());
+    }
     lists.pieces.clear();
     lists.ranges.clear();
     lists.ranges.resize(schedule.stages.len(), (0..0, Block::EMPTY));
     for &id in &tiling.stages {
-        let (stage, first) = (&schedule.stages[id], lists.pieces.len());
-        let needed = around(tile, &stage.extent, tiling.splits & stage.space);
-        let pieces = plan.pieces[id].iter().map(|piece| {
-            let block = piece.block.intersect(&needed);
-            let ahead = match job.onward {
-                Onward::AlongJ(rows) => Ahead::along_j(rows.max(tiling.rows_ahead)),
-                Onward::AsPlanned if !stage.space.has(Axis::K) => Ahead::along_j(tiling.rows_ahead),
-                Onward::AsPlanned => {
-                    let rows =
-                        Interval::new(block[Axis::J].start - stage.warm_up, block[Axis::J].end);
-                    Ahead::through_levels(tiling.rows_ahead, rows, piece.block[Axis::K])
-                }
-            };
-            Piece {
-                block,
-                ahead,
-                strides: common_strides(schedule, stage, buffers, &block),
-                ..*piece
-            }
-        });
-        lists.pieces.extend(pieces.filter(|piece| !piece.block.is_empty()));
+        let first = lists.pieces.len();
+        lists.pieces.extend(pieces_in(job, tiling, id, tile, buffers));
         let hull =
             lists.pieces[first..].iter().fold(Block::EMPTY, |hull, one| hull.hull(&one.block));
         lists.ranges[id.index()] = (first..lists.pieces.len(), hull);
     }
-    let call = Call { buffers, scalars: job.scalars, frame: &job.frame, enabled: 0 };
     let walk = Walk { job, tiling, tile, lists, call };
     let outcome =
         schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
-    outcome.map_err(|fault| walk.describe(fault))
+    outcome.map_err(|fault| describe(job, buffers, fault))
+}
+
+/// What a stage does for a tile.
+#[inline(always)]
+fn pieces_in(
+    job: &Job<'_>,
+    tiling: &Tiling,
+    id: StageId,
+    tile: &Block,
+    buffers: &[Buffer],
+) -> impl Iterator<Item = Piece> {
+    let (schedule, stage) = (&job.table.schedule, &job.table.schedule.stages[id]);
+    let needed = around(tile, &stage.extent, tiling.splits & stage.space);
+    job.plan.pieces[id].iter().filter_map(move |piece| {
+        let block = Some(piece.block.intersect(&needed)).filter(|block| !block.is_empty())?;
+        let ahead = match job.onward {
+            Onward::AlongJ(rows) => Ahead::along_j(rows.max(tiling.rows_ahead)),
+            Onward::Paced { top, pace } => Ahead::paced(top, pace),
+            Onward::AsPlanned if !stage.space.has(Axis::K) => Ahead::along_j(tiling.rows_ahead),
+            Onward::AsPlanned => {
+                let rows = Interval::new(block[Axis::J].start - stage.warm_up, block[Axis::J].end);
+                Ahead::through_levels(tiling.rows_ahead, rows, piece.block[Axis::K])
+            }
+        };
+        let strides = common_strides(schedule, stage, buffers, &block);
+        Some(Piece { block, ahead, strides, enabled: piece.enabled })
+    })
+}
+
+#[cold]
+fn describe(job: &Job<'_>, buffers: &[Buffer], Fault { site, mut at }: Fault) -> Error {
+    let details = &job.table.sites[SiteId(site)];
+    // SAFETY: the faulting stage lists these buffers among its reads, and has only just returned.
+    let shown = details.shown.iter().map(|&id| unsafe { job.read(buffers, id, at) });
+    let message = (job.message)(site as usize, &shown.collect::<Vec<_>>());
+    at[Axis::K] += job.plan.first_level;
+    Error::fault(&job.table.footprint, details, at, message)
 }
 
 /// Along J and K, if the stage may join a block's rows there.
@@ -232,16 +261,5 @@ impl Walk<'_> {
         let Block([is, js, ks]) = block.with(row, Interval::point(block[row].start));
         !block.is_empty()
             && (ks.start..ks.end).any(|k| (js.start..js.end).any(|j| is_active([is.start, j, k])))
-    }
-
-    #[cold]
-    fn describe(&self, Fault { site, mut at }: Fault) -> Error {
-        let (job, footprint) = (self.job, &self.job.table.footprint);
-        let details = &job.table.sites[SiteId(site)];
-        // SAFETY: the faulting stage lists these buffers among its reads, and has only just returned.
-        let shown = details.shown.iter().map(|&id| unsafe { job.read(self.call.buffers, id, at) });
-        let message = (job.message)(site as usize, &shown.collect::<Vec<_>>());
-        at[Axis::K] += job.plan.first_level;
-        Error::fault(footprint, details, at, message)
     }
 }

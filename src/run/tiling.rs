@@ -4,13 +4,14 @@
 //! rows as let the values that it will use again stay in the core's cache, and is cut further until
 //! every thread has several.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, StageId};
 use stencil_core::table::{Phase, Placement, Schedule};
 
 use super::plan::Sizes;
+use super::sequence::is_sequence;
 
 /// The tiles that each thread should get, so that a slow one delays the rest little.
 const TILES_PER_THREAD: i64 = 4;
@@ -20,15 +21,19 @@ const LENGTH_PER_OVERLAP: i64 = 4;
 const ROW_GRAIN: i64 = 64;
 /// Longer rows would push each other out of the first caches.
 const LONGEST_ROW: i64 = 2048;
+/// Shorter rows are fetched from memory too slowly, whatever they save in the cache.
+const SHORTEST_ROW: i64 = 256;
 /// To fill a step, a tile may have this many times the rows that fit the cache.
 const MOST_SPILL: i64 = 4;
 /// Run-time levels are taken to spread over this many.
 const LEVELS_SEARCHED: i64 = 8;
-/// A prefetch reaches at least this far along the rows.
-const BYTES_AHEAD: i64 = 3072;
+/// The prefetches of all fields together reach at least this far. More would crowd the first cache.
+const BYTES_AHEAD: i64 = 4096;
 
 pub(super) struct Tiling {
     pub(super) stages: Vec<StageId>,
+    /// Whether the stages just run one after the other.
+    pub(super) is_sequence: bool,
     pub(super) splits: Axes,
     /// What the tiles cover. It is unbounded along an axis that is not split.
     pub(super) area: Block,
@@ -76,6 +81,7 @@ impl Tiling {
             .clamp(1, tuning.threads as i64) as usize;
         let size = area.0.map(|along| along.len().max(1));
         let mut tiling = Self {
+            is_sequence: is_sequence(sizes, phase),
             stages,
             splits,
             area,
@@ -89,13 +95,15 @@ impl Tiling {
         match tuning.tile {
             Some(most) => Axis::ALL.into_iter().for_each(|axis| tiling.limit(axis, most[axis])),
             None => {
-                tiling.fit_cache(sizes);
+                tiling.fit_cache(sizes, phase);
                 tiling.feed_threads();
             }
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
-        let element = tiling.touched.keys().map(|&id| sizes.element(id)).max().unwrap_or(1);
-        tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * element) + 1;
+        let fields =
+            tiling.touched.keys().filter(|&&id| schedule.placements[id] == Placement::Shared);
+        let point: i64 = fields.map(|&id| sizes.element(id)).sum();
+        tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling
     }
@@ -151,7 +159,7 @@ impl Tiling {
         shortest(axis, private.map(|(_, offsets)| offsets))
     }
 
-    fn fit_cache(&mut self, sizes: &Sizes<'_>) {
+    fn fit_cache(&mut self, sizes: &Sizes<'_>, phase: &Phase) {
         let schedule = &sizes.table.schedule;
         self.limit(Axis::I, LONGEST_ROW);
         let keeps_all_levels = |id: &BufferId| {
@@ -162,7 +170,24 @@ impl Tiling {
         if self.touched.keys().any(keeps_all_levels) {
             self.limit(Axis::K, self.shortest(Axis::K));
         }
-        let levels = self.length(sizes, Axis::K);
+        let (cache, is_near) = (sizes.tuning.core_cache / 2, sizes.tuning.is_last_cache_near);
+        let revisited = revisited(schedule, phase);
+        let alive = self.alive(sizes, &revisited);
+        if alive > cache && !is_near {
+            let fitting = self.length(sizes, Axis::I) * cache / alive;
+            self.limit(Axis::I, fitting.max(SHORTEST_ROW));
+        }
+        if let Some(rows) = cache.checked_div(self.alive(sizes, &revisited)) {
+            // Short steps are dearer than scratch that spills into a near cache.
+            let step = if is_near && !self.is_sequence { self.rows_per_step(sizes) } else { 1 };
+            let step = step.min(rows.max(1) * MOST_SPILL);
+            self.limit(Axis::J, rows.max(step).max(self.shortest(Axis::J)));
+        }
+    }
+
+    /// The bytes that a tile will use again, for each of its rows.
+    fn alive(&self, sizes: &Sizes<'_>, revisited: &BTreeSet<BufferId>) -> i64 {
+        let (schedule, levels) = (&sizes.table.schedule, self.length(sizes, Axis::K));
         let alive = self.touched.iter().map(|(&id, offsets)| {
             let axes = schedule.buffers[id].axes;
             let planes = match schedule.placements[id] {
@@ -172,6 +197,7 @@ impl Tiling {
                 Placement::Private { .. } if axes.has(Axis::K) => levels,
                 Placement::Private { .. } => 1,
                 Placement::Shared if !axes.has(Axis::K) => (levels > 1).into(),
+                Placement::Shared if revisited.contains(&id) => levels,
                 Placement::Shared if offsets[Axis::K].len() == 1 => 0,
                 Placement::Shared if offsets[Axis::K].is_bounded() => {
                     offsets[Axis::K].len().min(levels)
@@ -182,13 +208,7 @@ impl Tiling {
                 * sizes.element(id)
                 * if axes.has(Axis::I) { self.length(sizes, Axis::I) } else { 1 }
         });
-        if let Some(rows) =
-            (sizes.tuning.core_cache / 2).checked_div(alive.fold(0, i64::saturating_add))
-        {
-            // Short rows are dearer than scratch that spills into the next cache.
-            let step = self.rows_per_step(sizes).min(rows.max(1) * MOST_SPILL);
-            self.limit(Axis::J, rows.max(step).max(self.shortest(Axis::J)));
-        }
+        alive.fold(0, i64::saturating_add)
     }
 
     fn feed_threads(&mut self) {
@@ -229,6 +249,19 @@ impl Tiling {
         let parts = parts.max(1);
         self.limit(axis, (self.area[axis].len() + parts - 1) / parts);
     }
+}
+
+/// The buffers that more than one of a tile's passes touches.
+fn revisited(schedule: &Schedule, phase: &Phase) -> BTreeSet<BufferId> {
+    let (mut seen, mut again) = (BTreeSet::new(), BTreeSet::new());
+    for nest in &phase.body {
+        let mut stages = Vec::new();
+        nest.collect_stages(&mut stages);
+        let accesses = stages.into_iter().flat_map(|id| schedule.stages[id].accesses());
+        let touched: BTreeSet<_> = accesses.map(|access| access.buffer).collect();
+        again.extend(touched.into_iter().filter(|&id| !seen.insert(id)));
+    }
+    again
 }
 
 fn shortest<'a>(axis: Axis, touched: impl Iterator<Item = &'a Block>) -> i64 {

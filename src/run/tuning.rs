@@ -17,6 +17,8 @@ pub struct Tuning {
     pub core_cache: i64,
     /// Fields of more bytes than this together are prefetched and streamed.
     pub last_cache: i64,
+    /// Whether that is almost as fast as the core's own.
+    pub is_last_cache_near: bool,
     /// The greatest tile, in place of one sized for the caches.
     pub tile: Option<[i64; 3]>,
     /// About how many points a stage does at each step of a march along J.
@@ -42,16 +44,26 @@ impl Tuning {
 
     pub fn for_threads(threads: usize) -> Self {
         static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
+        static IS_AMD: LazyLock<bool> = LazyLock::new(is_amd);
         Self {
             threads,
             least_parallel_work: 400_000,
             core_cache: CACHES[0].unwrap_or(1 << 20),
             last_cache: CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(Self::SHARERS) as i64,
+            is_last_cache_near: *IS_AMD,
             tile: None,
             points_per_step: 1024,
             points_per_loop: 256,
             is_reversed: false,
         }
+    }
+}
+
+/// There a few cores share a last cache, while in other servers it is spread over the whole chip.
+fn is_amd() -> bool {
+    cfg_select! {
+        all(target_arch = "x86_64", not(miri)) => std::arch::x86_64::__cpuid(0).ecx == u32::from_le_bytes(*b"cAMD"),
+        _ => false,
     }
 }
 

@@ -24,6 +24,7 @@ impl Setting {
                 [one_of(&[1, 3, 8, 64, 1000]), one_of(&[1, 2, 3, 1000]), one_of(&[1, 2, 3, 1000])];
             tuning.tile = (rng.u32(..4) > 0).then_some(tile);
             tuning.is_reversed = rng.bool();
+            tuning.is_last_cache_near = rng.bool();
         }
         Self(tuning)
     }
@@ -66,6 +67,7 @@ pub fn random_options(rng: &mut Rng) -> Options {
         march: mostly(),
         chain: mostly(),
         most_loop_cost,
-        ..Options::default()
+        most_rows: if mostly() { 24 } else { 3 },
+        fast_math: false,
     }
 }

@@ -22,7 +22,12 @@ struct Run {
 }
 
 fn machine(threads: usize) -> Tuning {
-    Tuning { core_cache: MEBIBYTE, last_cache: 16 * MEBIBYTE, ..Tuning::for_threads(threads) }
+    Tuning {
+        core_cache: MEBIBYTE,
+        last_cache: 16 * MEBIBYTE,
+        is_last_cache_near: false,
+        ..Tuning::for_threads(threads)
+    }
 }
 
 fn runs(body: &str, shape: [usize; 3], tuning: &Tuning) -> Vec<Run> {
@@ -97,6 +102,36 @@ fn a_tile_that_reads_nothing_again_is_not_cut_for_the_cache() {
 fn a_sweep_is_cut_into_strips_of_whole_columns() {
     let strips = runs("for K in forward(..) { out = out[K - 1] + u; }", [256; 3], &machine(4));
     assert!(strips.len() >= 4 && strips.iter().all(|strip| strip.block[Axis::K].len() == 256));
+}
+
+fn row_of_a_solver(is_last_cache_near: bool) -> i64 {
+    let solver = "for K in forward(1..) { out = out[K - 1] + u; }
+                  for K in backward(..-1) { out += out[K + 1]; }";
+    longest(&runs(solver, [1024, 2, 200], &Tuning { is_last_cache_near, ..machine(1) }), Axis::I)
+}
+
+#[test]
+fn rows_are_cut_until_a_solver_finds_its_columns_again() {
+    assert!(row_of_a_solver(false) * 200 * 8 <= MEBIBYTE);
+}
+
+#[test]
+fn rows_are_not_cut_if_the_last_cache_is_near() {
+    assert_eq!(row_of_a_solver(true), 1024);
+}
+
+#[test]
+fn sections_that_follow_each_other_run_once_for_a_tile() {
+    let sweep = "for K in forward(..) { if K == 0 { out = u; } else { out = out[K - 1] + u; } }";
+    let levels: Vec<_> =
+        runs(sweep, [8; 3], &machine(1)).iter().map(|run| run.block[Axis::K].len()).collect();
+    assert_eq!(levels, [1, 7]);
+}
+
+#[test]
+fn loops_on_the_same_levels_of_a_sweep_take_turns() {
+    let sweep = "for K in forward(1..) { let t = u.tanh(); out = out[K - 1] + t * t[I + 1]; }";
+    assert_eq!(longest(&runs(sweep, [8; 3], &machine(1)), Axis::K), 1);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn report(program: Body, plain: Body, core_cache: i64) -> String {
         ((outcome.map_err(|error| error.to_string()), u, v), report)
     };
     let tuning = Tuning::for_threads(rayon::current_num_threads());
-    Tuning { core_cache, last_cache: core_cache, ..tuning }.force();
+    Tuning { core_cache, last_cache: core_cache, is_last_cache_near: true, ..tuning }.force();
     let (optimised, report) = run(program);
     assert!(optimised == run(plain).0, "{report}");
     report
@@ -117,7 +117,7 @@ program!(
         }
         Ok(0.0)
     },
-    ["4 steps were tiled together"],
+    ["4 steps were tiled together", "1 along K, and share their prefetches"],
     400_000
 );
 
@@ -157,6 +157,17 @@ program!(
         Ok(0.0)
     },
     ["tiled together", "boundary fill", "smooth", "integrate", "scatter_add"],
+    800_000
+);
+
+program!(
+    tiles_of_whole_columns_share_no_prefetches,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        integrate(v)?;
+        Ok(0.0)
+    },
+    ["2 steps were tiled together", "along J: smooth"],
     800_000
 );
 

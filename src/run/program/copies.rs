@@ -72,7 +72,8 @@ fn redirect(unit: &mut Unit, work: &Touch, kept: &Touch, copy: &Unit) {
     for (id, memory) in phase.fields.iter_mut().filter(|field| field.1 == work.memory) {
         let origins = model.origins.map(|origin| origin.wrapping_offset(to_domain as isize));
         let buffer = &mut phase.buffers[id.index()];
-        (*buffer, *memory) = (Buffer { origins, strides: model.strides, ..*buffer }, kept.memory);
+        *buffer = Buffer { origins, strides: model.strides, lookahead: model.lookahead, ..*buffer };
+        *memory = kept.memory;
     }
     for touch in unit.touches.iter_mut().filter(|touch| touch.memory == work.memory) {
         (touch.memory, touch.stored) = (kept.memory, kept.stored);

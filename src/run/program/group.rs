@@ -13,13 +13,11 @@ use super::report;
 use super::unit::{Touch, Unit};
 use crate::run::Tuning;
 
-/// A shifted tile finds part of its values outside the cache, so it is this many times its lag long.
-const LENGTH_PER_LAG: i64 = 2;
 const LONGEST_ROW: i64 = 1024;
 /// Rows are shifted by multiples of this, so that their pieces start on cache lines.
 pub(super) const ROW_GRAIN: i64 = 16;
 /// A tile with fewer points costs more to start than to run.
-const LEAST_POINTS: i64 = 8192;
+const LEAST_POINTS: i64 = 4096;
 /// Beyond this many passes over each field, a deeper group saves nothing more.
 const MOST_LAG: i64 = 32;
 
@@ -28,6 +26,8 @@ pub(super) struct Member {
     /// Along each axis, how far its points depend on the first unit's ahead, and behind.
     pub(super) lag: [i64; 3],
     pub(super) lead: [i64; 3],
+    /// That of its prefetches, if they serve the whole group.
+    pub(super) pace: Option<i64>,
 }
 
 pub(super) struct Group {
@@ -98,7 +98,7 @@ pub(super) fn next_group(
             break;
         }
         shape = grown;
-        members.extend(units.next().map(|unit| Member { unit, lag, lead }));
+        members.extend(units.next().map(|unit| Member { unit, lag, lead, pace: None }));
     }
     let mut tile = shape.least_tile();
     let is_blocked =
@@ -164,7 +164,12 @@ impl Shape {
         lagging.or((self.splits - Axis::I.into()).first()).unwrap_or(Axis::I)
     }
 
-    fn length(&self, axis: Axis) -> i64 {
+    /// The offsets from the front of a tile at which the members touch a field.
+    pub(super) fn reach(&self, memory: usize) -> Block {
+        self.fields[&memory].touched[0].lagging
+    }
+
+    pub(super) fn length(&self, axis: Axis) -> i64 {
         self.fields.values().map(|field| field.touch.stored[axis].len()).max().unwrap_or(1).max(1)
     }
 
@@ -174,7 +179,8 @@ impl Shape {
             Axis::I if self.length(axis) < 3 * LONGEST_ROW / 2 => Interval::FAR,
             Axis::I => LONGEST_ROW,
             _ if axis == self.innermost() => self.shortest[axis],
-            _ => self.shortest[axis].max(LENGTH_PER_LAG * self.lag[axis]),
+            // A shifted tile finds as many rows as its lag outside the cache.
+            _ => self.shortest[axis].max(self.lag[axis]),
         });
         let points = |tile: [i64; 3]| {
             Axis::ALL.iter().fold(1, |points: i64, &axis| {
@@ -201,7 +207,7 @@ impl Shape {
         bytes.fold(0, i64::saturating_add)
     }
 
-    /// Tiles aim for the cache before the one that holds the fields.
+    /// Tiles aim for the core's own cache, or for a near one if even that cannot hold the fields.
     fn budget(&self, tuning: &Tuning) -> i64 {
         let sizes = self
             .fields
@@ -209,6 +215,7 @@ impl Shape {
             .map(|field| field.touch.stored.len().saturating_mul(field.touch.element));
         match sizes.fold(0, i64::saturating_add) <= tuning.last_cache {
             true => tuning.core_cache / 2,
+            false if !tuning.is_last_cache_near => tuning.core_cache / 5 * 4,
             false => (tuning.last_cache / (2 * tuning.threads as i64))
                 .clamp(tuning.core_cache, 4 * tuning.core_cache),
         }

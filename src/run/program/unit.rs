@@ -9,7 +9,7 @@ use stencil_core::table::Table;
 
 use super::fused::Fused;
 use crate::Error;
-use crate::run::ahead::Onward;
+use crate::run::ahead::{Lookahead, Onward};
 use crate::run::call::{Arguments, Compiled, RawTable};
 use crate::run::execute::Job;
 use crate::run::isa::Isa;
@@ -252,7 +252,9 @@ impl Phase {
         for &(id, memory) in &self.fields {
             let buffer = &mut self.buffers[id.index()];
             buffer.streams &= is_new(memory) && is_final(memory);
-            buffer.prefetches &= is_new(memory);
+            if !is_new(memory) {
+                buffer.lookahead = Lookahead::default();
+            }
         }
     }
 
@@ -270,13 +272,17 @@ impl Phase {
         let tile =
             Block::from_fn(|axis| if tiling.splits.has(axis) { tile[axis] } else { Interval::ALL });
         self.call.with_job(worker.onward, |job| {
-            // Without scratch memory, a tile may have any size.
-            let size =
-                if plan.storage.private_bytes > 0 { tiling.size } else { [Interval::ALL.len(); 3] };
-            // SAFETY: the caller's promise, and no part is larger than the plan's tiles.
-            tile.intersect(&tiling.area).tiles(size).try_for_each(|part| unsafe {
+            // SAFETY: the caller's promise. A part is no larger than the plan's tiles, or else has
+            // no scratch memory to outgrow.
+            let mut run = |part: Block| unsafe {
                 run_tile(job, self.number, &part, buffers, worker.lists, worker.scratch)
-            })
+            };
+            let tile = tile.intersect(&tiling.area);
+            match plan.storage.private_bytes {
+                _ if tile.is_empty() => Ok(()),
+                0 => run(tile),
+                _ => tile.tiles(tiling.size).try_for_each(run),
+            }
         })
     }
 }

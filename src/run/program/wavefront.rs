@@ -6,6 +6,7 @@
 use stencil_core::geometry::{Axis, Block, Interval};
 
 use super::group::{Group, Member, ROW_GRAIN};
+use super::pace::spread_prefetches;
 use super::report;
 use super::unit::{Work, Worker};
 use crate::Error;
@@ -48,6 +49,7 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
         }
         _ => {
             limit_hints(&mut group.members);
+            spread_prefetches(&mut group);
             report::note(|| describe(&group));
             let (bands, team) =
                 (Bands::new(&group, tuning), Team { threads: tuning.threads, scratch_bytes });
@@ -88,10 +90,12 @@ fn describe(group: &Group) -> String {
     let calls: Vec<_> = calls.iter().map(|(line, name)| format!("{name} (line {line})")).collect();
     let cut = group.shape.splits.iter().filter(|&axis| group.tile[axis] < Interval::FAR);
     let tile: Vec<_> = cut.map(|axis| format!("{} along {axis}", group.tile[axis])).collect();
+    let is_paced = group.members.iter().any(|member| member.pace.is_some());
     format!(
-        "{} steps were tiled together, in tiles of {}: {}",
+        "{} steps were tiled together, in tiles of {}{}: {}",
         group.members.len(),
         tile.join(" and "),
+        if is_paced { ", and share their prefetches" } else { "" },
         calls.join(", ")
     )
 }
@@ -157,7 +161,7 @@ unsafe fn run_part(
     part: impl Fn(&Member) -> Block,
     worker: &mut Worker<'_>,
 ) -> Result<(), Error> {
-    let splits = group.shape.splits;
+    let (splits, onward) = (group.shape.splits, worker.onward);
     let shifted = |block: &Block, by: [i64; 3], sign: i64| {
         Block::from_fn(|axis| {
             if splits.has(axis) { block[axis].shift(sign * by[axis]) } else { Interval::ALL }
@@ -178,9 +182,12 @@ unsafe fn run_part(
     lines[innermost] = Interval::ALL.len();
     for tile in fronts.tiles(lines).flat_map(|line| line.tiles(size)) {
         for (member, part) in &parts {
+            let tile = shifted(&tile, member.lag, -1);
+            let top = tile[Axis::J].start;
+            worker.onward = member.pace.map_or(onward, |pace| Onward::Paced { top, pace });
             // SAFETY: the caller's promise; by the lags, all that these points depend on lies in
             // earlier tiles, or in an earlier member's share of this one.
-            unsafe { member.unit.run(&shifted(&tile, member.lag, -1).intersect(part), worker) }?;
+            unsafe { member.unit.run(&tile.intersect(part), worker) }?;
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use quote::quote;
 use super::point::{Code, Point};
 use super::{name, rust_type};
 use crate::Compiled;
+use crate::geometry::Axis;
 use crate::ids::BufferId;
 use crate::oir::Place;
 use crate::table::{Placement, Stage};
@@ -116,10 +117,13 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
     for place in &blocks.prefetched {
         let (row, buffer, address) =
             (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(place));
-        block
-            .rows
-            .extend(quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len);));
-        block.start.extend(quote!(prefetch(#row, from);));
+        let mut reads = blocks.stage.reads.iter().filter(|read| read.buffer == place.buffer);
+        let looks_back =
+            reads.any(|read| read.offsets()[Axis::I].start < 0) || blocks.stage.warm_up > 0;
+        block.rows.extend(
+            quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len, #looks_back);),
+        );
+        block.start.extend(quote!(prefetch(#row, soon.reached(from));));
     }
     for (number, place) in written.iter().enumerate() {
         let [row, lane, later, streams] =
@@ -135,7 +139,7 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
         );
         block.start.extend(quote!(let mut #lane = Lane::<_, BLOCK>::EMPTY;));
         block.outputs.push(quote!(#lane.0.as_mut_slice()));
-        block.end.extend(quote!(#lane.store::<VECTOR>(#row, #later, from, #streams);));
+        block.end.extend(quote!(#lane.store::<VECTOR>(#row, from, #later.wrapping_add(soon.reached(from)), #streams);));
     }
     block
 }

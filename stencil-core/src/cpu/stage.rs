@@ -51,7 +51,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
 
             #[inline(always)]
             #[allow(unused_variables)]
-            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: [i64; 2]) -> Option<Fault> {
+            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault> {
                 // SAFETY: the promise of `Row::run`.
                 unsafe { #call }
             }

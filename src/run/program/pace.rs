@@ -1,0 +1,82 @@
+//! Spreads a group's prefetches over all its members.
+//!
+//! Otherwise the first member waits for memory, and memory idles while the others run. Each loop
+//! prefetches for each of its fields; here each such *slot* gets a share of a plane that the next
+//! tile adds, and goes through it more slowly than through its own rows.
+
+use stencil_core::geometry::{Axes, Axis};
+use stencil_core::ids::{BufferId, Id};
+
+use super::group::Group;
+use super::unit::{Phase, Work};
+use crate::run::ahead::{FULL_PACE, Lookahead};
+
+struct Slot {
+    member: usize,
+    buffer: BufferId,
+    memory: usize,
+    /// Along J and K: from the front of a tile to the row that it prefetches for.
+    offsets: [i64; 2],
+    /// Along J and K, in bytes.
+    strides: [i64; 2],
+}
+
+pub(super) fn spread_prefetches(group: &mut Group) {
+    let [row, rows, levels] = group.tile;
+    let has_whole_rows = row >= group.shape.length(Axis::I);
+    if group.shape.innermost() != Axis::K || levels != 1 || !has_whole_rows {
+        return;
+    }
+    let slots: Vec<_> = (0..group.members.len()).flat_map(|number| slots(group, number)).collect();
+    let mut fields: Vec<_> = slots.iter().map(|slot| slot.memory).collect();
+    fields.sort_unstable();
+    fields.dedup();
+    let Some(&Slot { strides: [row_bytes, plane_bytes], .. }) = slots.first() else { return };
+    let shares = slots.len() / fields.len();
+    if shares < 2 || slots.iter().any(|slot| slot.strides != [row_bytes, plane_bytes]) {
+        return;
+    }
+    let reaches = fields.iter().map(|&memory| group.shape.reach(memory)[Axis::J].len());
+    let share_bytes = (rows + reaches.max().unwrap_or(1) - 1) * row_bytes / shares as i64;
+    for (number, slot) in slots.iter().enumerate() {
+        let (memory, share) =
+            (fields[number % fields.len()], (number / fields.len() % shares) as i64);
+        let reach = group.shape.reach(memory);
+        let shift = memory.wrapping_sub(slot.memory) as i64
+            + (reach[Axis::J].start - slot.offsets[0]) * row_bytes
+            + (reach[Axis::K].end - slot.offsets[1]) * plane_bytes
+            + share * share_bytes;
+        let member = &mut group.members[slot.member];
+        member.pace = Some(FULL_PACE * share_bytes / (rows * row_bytes));
+        if let Work::Phase(phase) = &mut member.unit.work {
+            phase.buffers[slot.buffer.index()].lookahead =
+                Lookahead { shift, strides: [share_bytes / rows - row_bytes, 0] };
+        }
+    }
+}
+
+/// Those of a member that is one loop.
+fn slots(group: &Group, number: usize) -> Vec<Slot> {
+    let member = &group.members[number];
+    let Work::Phase(Phase { call, number: phase, buffers, fields }) = &member.unit.work else {
+        return Vec::new();
+    };
+    let (schedule, storage) = (&call.table.schedule, &call.plan.storage);
+    let &[stage] = &call.plan.tilings[*phase].stages[..] else { return Vec::new() };
+    let slot = |&(id, memory): &(BufferId, usize)| {
+        let buffer = &buffers[id.index()];
+        let reads = schedule.stages[stage].reads.iter().filter(|read| read.buffer == id);
+        let leading = reads.map(|read| [Axis::K, Axis::J].map(|axis| read.offsets()[axis].start));
+        let [k, j] = leading.max().unwrap_or_default();
+        let is_bounded = group.shape.reach(memory).0.iter().all(|along| along.is_bounded());
+        (schedule.buffers[id].axes == Axes::IJK && is_bounded && !buffer.streams).then(|| Slot {
+            member: number,
+            buffer: id,
+            memory,
+            offsets: [j - member.lag[Axis::J], k - member.lag[Axis::K]],
+            strides: [Axis::J, Axis::K]
+                .map(|axis| buffer.strides[axis] * storage.elements[id] as i64),
+        })
+    };
+    fields.iter().filter_map(slot).collect()
+}
