@@ -146,6 +146,7 @@ fn build_one(
         joins: parallel,
         feeds: None,
         warm_up: 0,
+        is_swept: sweep.is_some(),
         direction: sweep.unwrap_or(Direction::Forward),
         cost: 1,
     };

@@ -61,6 +61,8 @@ pub struct Stage {
     pub feeds: Option<(StageId, Block)>,
     /// How many rows early its kernel starts, for the stages that feed it.
     pub warm_up: i64,
+    /// Whether it is in a sweep, whose stages take turns at each level.
+    pub is_swept: bool,
     /// The order in which it must visit levels.
     pub direction: Direction,
     /// Roughly, the number of additions that one point is worth.
