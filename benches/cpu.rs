@@ -1,4 +1,4 @@
-//! Times the workloads on the CPU. `benches/compare` reads what it prints.
+//! Times the workloads on the CPU. `benches/compare.py` reads what it prints.
 
 mod timing;
 mod workloads;

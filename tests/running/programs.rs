@@ -511,3 +511,116 @@ program!(
     },
     ["2 steps were tiled together"]
 );
+
+/// Programs whose work field is read in the sweep that writes it.
+macro_rules! swept {
+    ($($name:ident: $direction:ident, $axes:ty, |$u:ident, $w:ident, $out:ident| $level:block, $phrase:literal;)*) => {$(
+        mod $name {
+            use super::*;
+
+            #[stencil]
+            fn sweep($u: &Field<f64>, $w: &mut Field<f64, $axes>, $out: &mut Field<f64>) {
+                for K in $direction(..) $level
+            }
+
+            #[stencil]
+            fn add(work: &Field<f64, $axes>, out: &mut Field<f64>) {
+                out += work;
+            }
+
+            program!(
+                is_right,
+                |u, v| {
+                    let like = Field::<f64, $axes>::zeros(std::array::from_fn(|axis| u.shape()[axis]), Default::default());
+                    let mut work = like.zeros_like();
+                    sweep(u, &mut work, v)?;
+                    add(&work, v)?;
+                    Ok(0.0)
+                },
+                [$phrase]
+            );
+        }
+    )*};
+}
+
+swept! {
+    a_level_ahead_is_not_yet_written: forward, IJK,
+        |u, w, out| { w = u; if K < K.len() - 1 { out = w[K + 1]; } }, "read before it is written";
+    nor_is_it_backwards: backward, IJK,
+        |u, w, out| { w = u; if K > 0 { out = w[K - 1]; } }, "read before it is written";
+    nor_is_a_plane_that_the_last_level_writes: forward, IJ,
+        |u, w, out| { if K == K.len() - 1 { w = u; } out = w; }, "read before it is written";
+    a_level_behind_is_written: forward, IJK,
+        |u, w, out| { w = u; if K > 0 { out = w[K - 1]; } }, "never reach memory";
+}
+
+#[stencil]
+fn read_ahead(u: &Field<f64>, work: &mut Field<f64>, out: &mut Field<f64>) {
+    for K in forward(..) {
+        work = u;
+        if K < K.len() - 1 {
+            out = work[K + 1];
+        }
+    }
+}
+
+program!(
+    a_copy_stays_if_a_sweep_reads_the_zeros_of_its_source,
+    |u, v| {
+        let mut target = u.clone();
+        {
+            let mut work = u.zeros_like();
+            read_ahead(u, &mut work, v)?;
+            copy(&work, &mut target)?;
+        }
+        norm(&target)
+    },
+    ["read before it is written"]
+);
+
+#[allow(non_snake_case, unused_variables, clippy::match_single_binding)]
+mod a_name_in_capitals {
+    use super::*;
+
+    program!(
+        may_take_a_value_and_drop_it,
+        |u, v| {
+            let watched = Watched(v);
+            smooth(u, watched.0, 0.1)?;
+            match watched {
+                Taken => {}
+            }
+            Ok(0.0)
+        },
+        ["completed, as line", "is other code"]
+    );
+}
+
+struct Settings {
+    name: String,
+    steps: usize,
+    rate: f64,
+}
+
+program!(
+    a_value_may_be_partly_moved,
+    |u, v| {
+        let settings = Settings { name: "run".into(), steps: 2, rate: 0.1 };
+        let name = settings.name;
+        for _ in 0..settings.steps {
+            smooth(u, v, settings.rate)?;
+            swap(u, v);
+        }
+        Ok(name.len() as f64)
+    },
+    ["2 steps were tiled together"]
+);
+
+program!(
+    the_report_tells_why_nothing_was_queued,
+    |u, v| {
+        scale(u, v).unwrap();
+        Ok(0.0)
+    },
+    ["no call was queued", "`name(..)?`"]
+);

@@ -1,6 +1,6 @@
 //! Lets a program ask whether a value's type could run the user's code.
 //!
-//! `(&&&&&Probe::of(&x)).is_inert()` takes the first of the implementations that fits, as method
+//! `(&&&&&__probe!(x)).is_inert()` takes the first of the implementations that fits, as method
 //! lookup peels the references one by one. It works in generic code too, from the bounds in scope.
 
 use std::any::type_name;
@@ -18,6 +18,59 @@ impl<T: ?Sized> Probe<T> {
     pub fn of(_: &T) -> Self {
         Self(PhantomData)
     }
+
+    #[inline(always)]
+    pub fn drops_nothing(&self) -> bool {
+        !std::mem::needs_drop::<T>()
+    }
+}
+
+/// The probe for a place's type. Code that cannot be reached may borrow what is partly moved.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __probe {
+    ($place:expr) => {{
+        #[allow(unreachable_code)]
+        let probe = if true {
+            $crate::__private::probe::Probe(::core::marker::PhantomData)
+        } else {
+            ::core::unreachable!();
+            $crate::__private::probe::Probe::of(&$place)
+        };
+        probe
+    }};
+}
+
+/// `true`, but a compile error if a trait in scope gives lists or fields a method of this name.
+///
+/// Their own methods are reached through `Deref`, so that one would be called instead, and could
+/// touch a field. Here it makes a path ambiguous, and rustc's message shows both traits.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __has_no_namesake {
+    (list $method:ident) => {
+        $crate::__has_no_namesake!($method: [_; _] = [(); 0], ::std::vec::Vec<_> = ::std::vec::Vec<()>)
+    };
+    (field $method:ident) => {{
+        use ::std::{boxed::Box, sync::Arc};
+        use $crate::Field;
+        $crate::__has_no_namesake!(
+            $method:
+            Field<_, _, _> = Field<f64>,
+            Box<Field<_, _, _>> = Box<Field<f64>>,
+            Arc<Field<_, _, _>> = Arc<Field<f64>>
+        )
+    }};
+    ($method:ident: $($any:ty = $one:ty),*) => {{
+        trait InAProgramCallYourMethodThroughItsTrait {
+            fn $method(&self) {}
+        }
+        impl<T> InAProgramCallYourMethodThroughItsTrait for T {}
+        $(let _ = |one: $one, shared: &$one, unique: &mut $one| {
+            let _ = (<$any>::$method(&one), <&$any>::$method(&shared), <&mut $any>::$method(&unique));
+        };)*
+        true
+    }};
 }
 
 /// Its operators and conversions are the language's.

@@ -2,6 +2,9 @@
 
 use std::cell::RefCell;
 
+const NOTHING_QUEUED: &str = "no call was queued; that takes a `#[stencil::program]` that returns a \
+    `Result`, and calls in it of the form `name(..)?`\n";
+
 thread_local! {
     static LISTENER: RefCell<Option<Listener>> = const { RefCell::new(None) };
 }
@@ -55,7 +58,8 @@ pub fn explain<R>(run: impl FnOnce() -> R) -> (R, String) {
                 if times > 1 { format!("{note} ({times} times)\n") } else { note + "\n" }
             },
         );
-    (result, lines.collect())
+    let report: String = lines.collect();
+    (result, if report.is_empty() { NOTHING_QUEUED.into() } else { report })
 }
 
 pub(in crate::run) fn note(text: impl FnOnce() -> String) {

@@ -102,9 +102,18 @@ fn visible() -> Tests {
 fn only_tests(pattern: &Pat) -> bool {
     match pattern {
         Pat::Lit(_) | Pat::Path(_) | Pat::Range(_) | Pat::Wild(_) => true,
-        Pat::Ident(name) => name.ident.to_string().starts_with(char::is_uppercase),
+        Pat::Ident(name) => {
+            name.subpat.is_none() && name.ident.to_string().starts_with(char::is_uppercase)
+        }
         Pat::Or(any) => any.cases.iter().all(only_tests),
         _ => false,
+    }
+}
+
+fn has_bare_name(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Or(any) => any.cases.iter().any(has_bare_name),
+        other => matches!(other, Pat::Ident(_)),
     }
 }
 
@@ -151,7 +160,17 @@ impl Judge {
     fn ask(&self, place: &Expr, question: &str) -> Tests {
         let mut tests = self.reach(place)?;
         let (question, place) = (syn::Ident::new(question, Span::call_site()), bare(place));
-        tests.push(quote_spanned!(Span::mixed_site()=> (&&&&&::stencil::__private::probe::Probe::of(&#place)).#question()));
+        tests.push(
+            quote_spanned!(Span::mixed_site()=> (&&&&&::stencil::__probe!(#place)).#question()),
+        );
+        Some(tests)
+    }
+
+    /// Whether a method is called on a `kind` of value, and is the one that such values have.
+    fn method(&self, call: &syn::ExprMethodCall, kind: &str) -> Tests {
+        let mut tests = self.ask(&call.receiver, &format!("is_{kind}"))?;
+        let (kind, method) = (syn::Ident::new(kind, Span::call_site()), &call.method);
+        tests.push(quote!(::stencil::__has_no_namesake!(#kind #method)));
         Some(tests)
     }
 
@@ -187,9 +206,9 @@ impl Judge {
                 };
                 join([self.numbers(&branch.cond), value(&branch.then_branch), otherwise])
             }
-            Expr::MethodCall(call) if call.method == "len" => self.ask(&call.receiver, "is_list"),
+            Expr::MethodCall(call) if call.method == "len" => self.method(call, "list"),
             Expr::MethodCall(call) if call.method == "shape" || call.method == "halo" => {
-                self.ask(&call.receiver, "is_field")
+                self.method(call, "field")
             }
             Expr::MethodCall(call) => {
                 let is_real = |op: &&Op| {
@@ -213,7 +232,8 @@ impl Judge {
                 as_path(&side.receiver).and_then(named_axes).map(|_| Vec::new())
             }
             some if let Some(inner) = wrapped(some, &["Some"]) => self.argument(inner),
-            variant if is_variant(variant) => Some(Vec::new()),
+            // If a pattern has the name too, it may be a variable.
+            variant if is_variant(variant) => (!self.is_local(variant)).then(Vec::new),
             Expr::Index(index) => join([
                 either(self.ask(&index.expr, "is_table"), self.ask(&index.expr, "has_fields")),
                 self.numbers(&index.index),
@@ -234,9 +254,7 @@ impl Judge {
     pub fn binding(&self, local: &syn::Local) -> TokenStream {
         all(local.init.as_ref().filter(|init| init.diverge.is_none()).and_then(|init| {
             match bare(&init.expr) {
-                Expr::MethodCall(call) if call.method == "zeros_like" => {
-                    self.ask(&call.receiver, "is_field")
-                }
+                Expr::MethodCall(call) if call.method == "zeros_like" => self.method(call, "field"),
                 value => self.numbers(value),
             }
         }))
@@ -252,7 +270,11 @@ impl Judge {
                 Expr::Range(_) => bounds.push(self.numbers(source)),
                 Expr::Reference(lent) => advances.push(self.ask(&lent.expr, "is_list")),
                 Expr::MethodCall(call) => match call.method.to_string().as_str() {
-                    "iter" | "iter_mut" => advances.push(self.ask(&call.receiver, "is_list")),
+                    "iter" | "iter_mut" => advances.push(self.method(call, "list")),
+                    // A list is no iterator, so a method of it with such a name is the user's.
+                    _ if !matches!(bare(&call.receiver), Expr::Range(_) | Expr::MethodCall(_)) => {
+                        advances.push(None);
+                    }
                     "zip" => sources.extend(call.args.iter().chain([&*call.receiver])),
                     "rev" | "step_by" | "enumerate" | "skip" | "take" => {
                         bounds.extend(call.args.iter().map(|part| self.numbers(part)));
@@ -269,7 +291,12 @@ impl Judge {
 
     /// Whether choosing an arm is inert, and leaves nothing to drop.
     pub fn choice(&self, choice: &syn::ExprMatch) -> TokenStream {
-        let tests = self.reach(&choice.expr).or_else(|| self.numbers(&choice.expr));
+        // What looks like a variant may be a variable, which would take the value and drop it.
+        let tests = match choice.arms.iter().any(|arm| has_bare_name(&arm.pat)) {
+            true => self.ask(&choice.expr, "drops_nothing"),
+            false => self.reach(&choice.expr),
+        };
+        let tests = tests.or_else(|| self.numbers(&choice.expr));
         all(tests.filter(|_| choice.arms.iter().all(|arm| only_tests(&arm.pat))))
     }
 
@@ -300,7 +327,7 @@ impl Judge {
             Expr::Call(call) => self.swap(call),
             Expr::MethodCall(call) if PERMUTATIONS.iter().any(|name| call.method == name) => {
                 let amounts = join(call.args.iter().map(|part| self.numbers(part)));
-                join([self.ask(&call.receiver, "is_list"), amounts, visible()])
+                join([self.method(call, "list"), amounts, visible()])
             }
             _ => None,
         })
@@ -353,7 +380,7 @@ impl Judge {
             Expr::MethodCall(call)
                 if FIELD_CALLS.contains(&(&call.method.to_string(), call.args.len())) =>
             {
-                (self.ask(&call.receiver, "is_field"), &call.args)
+                (self.method(call, "field"), &call.args)
             }
             Expr::MethodCall(call) if call.method == "run" => {
                 let Expr::Call(on) = bare(&call.receiver) else { return None };

@@ -71,7 +71,7 @@ struct Names(Vec<syn::Ident>);
 
 impl Visit<'_> for Names {
     fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.0.push(pattern.ident.clone());
+        self.0.extend(Some(pattern.ident.clone()).filter(|name| name != "None"));
         syn::visit::visit_pat_ident(self, pattern);
     }
 }
