@@ -41,8 +41,8 @@ fn norm(u: &Field<f64>) -> f64 {
 
 type Body = fn(&mut Field<f64>, &mut Field<f64>) -> Result<f64, Error>;
 
-/// What `stencil::explain` says of a body, on a machine with these bytes of cache for a core.
-fn report(program: Body, plain: Body, core_cache: i64) -> String {
+/// What `stencil::explain` says of a body, on a machine with these bytes of cache for a core, and for all.
+fn report(program: Body, plain: Body, [core_cache, last_cache]: [i64; 2]) -> String {
     let run = |body: Body| {
         let mut u = Field::from_fn([24, 96, 24], [1; 3], |[i, j, k]| {
             ((i * 7 + j * 13 + k * k) as f64).sin()
@@ -52,7 +52,7 @@ fn report(program: Body, plain: Body, core_cache: i64) -> String {
         ((outcome.map_err(|error| error.to_string()), u, v), report)
     };
     let tuning = Tuning::for_threads(rayon::current_num_threads());
-    Tuning { core_cache, last_cache: core_cache, is_last_cache_near: true, ..tuning }.force();
+    Tuning { core_cache, last_cache, is_last_cache_near: true, ..tuning }.force();
     let (optimised, report) = run(program);
     assert!(optimised == run(plain).0, "{report}");
     report
@@ -61,7 +61,7 @@ fn report(program: Body, plain: Body, core_cache: i64) -> String {
 /// A test of a body with and without the attribute. One line of the report has all the `phrases`.
 macro_rules! program {
     ($name:ident, |$u:ident, $v:ident| $body:block, $phrases:expr) => {
-        program!($name, |$u, $v| $body, $phrases, 1 << 18);
+        program!($name, |$u, $v| $body, $phrases, [1 << 18; 2]);
     };
     ($name:ident, |$u:ident, $v:ident| $body:block, $phrases:expr, $cache:expr) => {
         #[test]
@@ -98,6 +98,17 @@ program!(
 );
 
 program!(
+    fields_in_a_fast_last_cache_are_not_tiled,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        scale(v, u)?;
+        Ok(0.0)
+    },
+    ["no calls were tiled", "fit in a fast cache"],
+    [1 << 18, 1 << 24]
+);
+
+program!(
     small_fields_are_left_alone,
     |u, v| {
         smooth(u, v, 0.1)?;
@@ -105,7 +116,7 @@ program!(
         Ok(0.0)
     },
     ["ran by itself", "fit in a core's cache"],
-    1 << 24
+    [1 << 24; 2]
 );
 
 program!(
@@ -118,7 +129,7 @@ program!(
         Ok(0.0)
     },
     ["4 steps were tiled together", "1 along K, and share their prefetches"],
-    400_000
+    [400_000; 2]
 );
 
 program!(
@@ -157,7 +168,7 @@ program!(
         Ok(0.0)
     },
     ["tiled together", "boundary fill", "smooth", "integrate", "scatter_add"],
-    800_000
+    [800_000; 2]
 );
 
 program!(
@@ -168,7 +179,7 @@ program!(
         Ok(0.0)
     },
     ["2 steps were tiled together", "along J: smooth"],
-    800_000
+    [800_000; 2]
 );
 
 program!(
@@ -290,7 +301,7 @@ program!(
         Ok(0.0)
     },
     ["4 steps were tiled together"],
-    400_000
+    [400_000; 2]
 );
 
 program!(
@@ -323,7 +334,7 @@ program!(
         Ok(0.0)
     },
     ["4 steps were tiled together"],
-    400_000
+    [400_000; 2]
 );
 
 program!(

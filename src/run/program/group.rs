@@ -63,10 +63,31 @@ struct Reach {
 
 const NOWHERE: Reach = Reach { lagging: Block::EMPTY, leading: Block::EMPTY };
 
-pub(super) fn next_group(
-    units: &mut Peekable<impl Iterator<Item = Unit>>,
-    tuning: &Tuning,
-) -> Group {
+/// The groups of a queue, in order.
+pub(super) fn groups(units: Vec<Unit>, tuning: &Tuning) -> impl Iterator<Item = Group> {
+    let fields: HashMap<_, _> = units
+        .iter()
+        .flat_map(|unit| &unit.touches)
+        .map(|touch| (touch.memory, touch.stored.len().saturating_mul(touch.element)))
+        .collect();
+    // Then tiles would save nothing, and their wedges and narrow bands have a cost.
+    let is_cached = tuning.is_last_cache_near
+        && tuning.tile.is_none()
+        && fields.into_values().fold(0, i64::saturating_add) <= tuning.last_cache / 2;
+    if is_cached && units.len() > 1 {
+        report::note(|| "no calls were tiled together, as their fields fit in a fast cache".into());
+    }
+    let mut units = units.into_iter().peekable();
+    std::iter::from_fn(move || {
+        units.peek()?;
+        Some(match is_cached {
+            true => next_group(&mut units.by_ref().take(1).peekable(), tuning),
+            false => next_group(&mut units, tuning),
+        })
+    })
+}
+
+fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tuning: &Tuning) -> Group {
     let mut shape = Shape {
         splits: Axes::IJK,
         lag: [0; 3],

@@ -60,9 +60,7 @@ fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
     #[cfg(feature = "cuda")]
     crate::run::device::settle()?;
     let tuning = tuning();
-    let mut units = work::elide_dropped(units, &dropped, &tuning).into_iter().peekable();
-    while units.peek().is_some() {
-        let group = group::next_group(&mut units, &tuning);
+    for group in group::groups(work::elide_dropped(units, &dropped, &tuning), &tuning) {
         // SAFETY: a queued field is still borrowed by the program or is in `dropped`, and the
         // program has run no code since that could touch it.
         unsafe { wavefront::run(group, &tuning) }?;
