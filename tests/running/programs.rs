@@ -104,7 +104,7 @@ program!(
         scale(v, u)?;
         Ok(0.0)
     },
-    ["no calls were tiled", "fit in a fast cache"],
+    ["ran one by one", "fit in a fast cache"],
     [1 << 18, 1 << 24]
 );
 

@@ -75,7 +75,7 @@ pub(super) fn groups(units: Vec<Unit>, tuning: &Tuning) -> impl Iterator<Item = 
         && tuning.tile.is_none()
         && fields.into_values().fold(0, i64::saturating_add) <= tuning.last_cache / 2;
     if is_cached && units.len() > 1 {
-        report::note(|| "no calls were tiled together, as their fields fit in a fast cache".into());
+        report::note(|| "the calls ran one by one, as their fields fit in a fast cache".into());
     }
     let mut units = units.into_iter().peekable();
     std::iter::from_fn(move || {
