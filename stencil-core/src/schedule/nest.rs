@@ -28,6 +28,8 @@ pub struct Nester<'a> {
 /// The units gathered for one march.
 #[derive(Default)]
 struct Gathered<'a> {
+    /// Units that cannot join the march, and run before it. They may march along an inner axis.
+    before: Vec<&'a Unit>,
     units: Vec<&'a Unit>,
     /// For each of their statements, its unit's index.
     owners: HashMap<usize, usize>,
@@ -58,9 +60,9 @@ impl<'a> Nester<'a> {
             if !(whole.has(axis) && self.can_march(unit, axis)) {
                 // It may go ahead of a march that it does not depend on.
                 if !sources.is_empty() {
-                    nests.extend(self.march(axis, std::mem::take(&mut open), whole));
+                    nests.extend(self.close(axis, std::mem::take(&mut open), whole));
                 }
-                nests.extend(self.within(axis, &[unit], whole));
+                open.before.push(unit);
                 continue;
             }
             let direction = self.direction(unit, axis);
@@ -76,7 +78,7 @@ impl<'a> Nester<'a> {
                     .map(|_| "it runs the other way".into()),
             };
             if obstacle.is_some() || !self.options.march {
-                nests.extend(self.march(axis, std::mem::take(&mut open), whole));
+                nests.extend(self.close(axis, std::mem::take(&mut open), whole));
             }
             let write = self.stages_of(unit).find_map(|stage| stage.writes.last());
             if let (Some(reason), Some(write)) = (obstacle, write) {
@@ -86,6 +88,12 @@ impl<'a> Nester<'a> {
             open.owners.extend(self.statements(unit).map(|number| (number, open.units.len())));
             open.units.push(unit);
         }
+        nests.extend(self.close(axis, open, whole));
+        nests
+    }
+
+    fn close(&mut self, axis: Axis, open: Gathered<'_>, whole: Axes) -> Vec<Nest> {
+        let mut nests = self.within(axis, &open.before, whole);
         nests.extend(self.march(axis, open, whole));
         nests
     }

@@ -25,6 +25,46 @@ fn a_producer_leads_its_consumer_and_keeps_a_ring_of_rows() {
 }
 
 #[test]
+fn a_plane_marches_as_a_level_does() {
+    check_schedule(
+        "let t = ground.exp(); top = t[J - 1] + t[J + 1];",
+        expect![[r#"
+        // top: its march is one kernel: 2 loops became 1
+        // t: not recomputed: 2 x 41 operations cost more than memory
+        // t: not fused: read after write of `t` at another point
+        // t: a tile's scratch over [IJ], a ring of 3 along J
+        tiles along [IJ]:
+          march forward along J:
+            at J+1, loop over [IJ], J -1 to +1:
+              t = exp(ground)
+            loop over [IJ]:
+              top = t[J - 1] + t[J + 1]
+    "#]],
+    );
+}
+
+#[test]
+fn planes_march_together_ahead_of_the_levels_between_them() {
+    check_schedule(
+        "let t = ground.exp(); out = u; top = t[J - 1] + t[J + 1];",
+        expect![[r#"
+        // top: its march is one kernel: 2 loops became 1
+        // t: not recomputed: 2 x 41 operations cost more than memory
+        // t: not fused: read after write of `t` at another point
+        // t: a tile's scratch over [IJ], a ring of 3 along J
+        tiles along [IJ]:
+          march forward along J:
+            at J+1, loop over [IJ], J -1 to +1:
+              t = exp(ground)
+            loop over [IJ]:
+              top = t[J - 1] + t[J + 1]
+          loop over [IJK]:
+            out = u
+    "#]],
+    );
+}
+
+#[test]
 fn parallel_levels_march_with_a_ring_of_planes() {
     check_schedule(
         "let t = u.exp(); out = t[K - 1] + t + t[K + 1];",
@@ -147,11 +187,11 @@ fn a_run_time_loop_around_a_sweep_keeps_whole_columns() {
         expect![[r#"
             // mask: inlined: one statement reads it
             // mask#2: inlined: one statement reads it
-            // active: a tile's scratch over [IJ]
+            // active: a tile's scratch over [IJ], a ring of 1 along J
             tiles along [IJ]:
-              loop over [IJ]:
-                active = top > 1.0
               march forward along J:
+                loop over [IJ]:
+                  active = top > 1.0
                 march forward along I:
                   repeat while any point is active:
                     march forward along K:
