@@ -28,6 +28,7 @@ mod team;
 mod tile;
 mod tiling;
 mod tuning;
+mod watch;
 mod workspace;
 
 pub(crate) use call::call_on_host;

@@ -233,7 +233,7 @@ impl Walk<'_> {
 
     #[inline(never)]
     fn repeat(&self, repeat: &Repeat, body: &[Nest], clip: &Block) -> Result<(), Fault> {
-        let Some(extent) = self.tiling.touched.get(&repeat.active) else { return Ok(()) };
+        let Some(extent) = self.tiling.watched.get(&repeat.id) else { return Ok(()) };
         let axes = self.job.table.schedule.buffers[repeat.active].axes;
         let watched = around(self.tile, extent, self.tiling.splits & axes).intersect(clip);
         let watched =

@@ -7,11 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
-use stencil_core::ids::{BufferId, StageId};
+use stencil_core::ids::{BufferId, RepeatId, StageId};
 use stencil_core::table::{Phase, Placement, Schedule};
 
 use super::plan::Sizes;
 use super::sequence::is_sequence;
+use super::watch::watched;
 
 /// The tiles that each thread should get, so that a slow one delays the rest little.
 const TILES_PER_THREAD: i64 = 4;
@@ -46,6 +47,8 @@ pub(super) struct Tiling {
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
     pub(super) touched: BTreeMap<BufferId, Block>,
+    /// For each run-time loop, those at which its mask keeps it going.
+    pub(super) watched: BTreeMap<RepeatId, Block>,
 }
 
 impl Tiling {
@@ -82,6 +85,7 @@ impl Tiling {
         let size = area.0.map(|along| along.len().max(1));
         let mut tiling = Self {
             is_sequence: is_sequence(sizes, phase),
+            watched: watched(schedule, phase, &stages),
             stages,
             splits,
             area,

@@ -5,6 +5,8 @@ use std::error::Error;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 use stencil_fuzz::batch::Batch;
@@ -17,6 +19,8 @@ use stencil_fuzz::trial::{Check, Tally, accepted, check_schedule, kind};
 
 /// The stencils in one crate.
 const BATCH: usize = 50;
+/// An interpreted stencil that takes longer is taken never to end.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Holds random stencils against the oracle, and prints a small form of each that fails.
 #[derive(Parser)]
@@ -80,6 +84,18 @@ fn report(seed: u64, program: impl Display, failure: &str) {
     println!("// Seed {seed}: {}\n{program}", failure.replace('\n', "\n// "));
 }
 
+/// Ends the process with a report, unless the result is dropped in time.
+fn watchdog(seed: u64, program: String) -> Sender<()> {
+    let (guard, dropped) = mpsc::channel();
+    std::thread::spawn(move || {
+        if dropped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            report(seed, program, "a call that does not end");
+            std::process::exit(1);
+        }
+    });
+    guard
+}
+
 impl Command {
     fn seeds(&self, usual: u64) -> std::ops::Range<u64> {
         self.seed..self.seed.saturating_add(self.count.unwrap_or(usual))
@@ -135,7 +151,9 @@ impl Command {
             let program =
                 accepted(seed, &check.features()).map_or_else(|program| *program, |found| found.0);
             count += 1;
+            let guard = watchdog(seed, program.to_string());
             let Err(failure) = check.run(&program, seed, &mut tally) else { continue };
+            drop(guard);
             let (program, failure) =
                 if self.whole { (program, failure) } else { check.shrink(program, seed, failure) };
             report(seed, &program, &failure);
