@@ -62,3 +62,25 @@ fn a_level_beyond_the_field_is_a_fault_at_its_point() {
         look_up(&level, &wide, &narrow, &byte, &mut Field::zeros(shape, [0; 3])).unwrap_err();
     assert!(error.to_string().contains("I = 555"), "{error}");
 }
+
+#[stencil::function]
+fn share_at(count: i32, level: i32, is_wanted: bool) -> i32 {
+    let share = 12 / count[K.at(2 * K)];
+    if is_wanted { share[K.at(level)] } else { -1 }
+}
+
+#[stencil]
+fn shares(count: &Field<i32>, level: &Field<i32>, out: &mut Field<i32>) {
+    for K in forward(..2) {
+        out = share_at(count, level, level < 2);
+    }
+}
+
+#[test]
+fn a_local_at_another_level_does_not_fault_in_a_branch_that_is_not_taken() {
+    let count = Field::from_fn([4, 1, 4], [0; 3], |[_, _, k]| k as i32 + 1);
+    let level = Field::from_fn([4, 1, 4], [0; 3], |[i, _, _]| i as i32);
+    let mut out = count.zeros_like();
+    shares(&count, &level, &mut out).unwrap();
+    assert_eq!([0, 1, 2, 3].map(|i| out[[i, 0, 1]]), [12, 4, -1, -1]);
+}

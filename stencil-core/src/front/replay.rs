@@ -257,7 +257,9 @@ impl Lowering<'_> {
             }
             Expr::Test(cond) => Expr::Test(self.moved_cond(cond, replay)),
             Expr::Checked { value, fails, context, site } => {
-                Expr::Checked { value, fails, context: self.moved_cond(context, replay), site }
+                // The copy is also under the conditions of the read that asked for it.
+                let (own, around) = (self.moved_cond(context, replay), self.guard());
+                Expr::Checked { value, fails, context: self.stencil.conds.and(own, around), site }
             }
             expr => expr,
         };
