@@ -188,7 +188,7 @@ impl Machine<'_> {
     /// Runs `body` as long as `enter` holds, which is given the number of the round.
     fn repeat(&mut self, body: &Node, mut enter: impl FnMut(&mut Self, i32) -> Plane) {
         let outer = (self.variables.len(), self.exits.len(), self.exit_from);
-        let mut active = self.uniform(Value::new(true));
+        let (mut active, mut returns) = (self.uniform(Value::new(true)), Vec::new());
         for round in 0..=MOST_ROUNDS {
             active = and(&active, &self.masked(active.clone(), |this| enter(this, round)));
             if round == MOST_ROUNDS {
@@ -205,15 +205,22 @@ impl Machine<'_> {
             }
             self.variables.truncate(outer.0);
             for exit in self.exits.split_off(outer.1) {
-                if let Leaves::Loop = exit.leaves {
-                    active = and(&active, &exit.mask.holds);
+                let taken = and(&active, &not(&exit.mask.holds));
+                match exit.leaves {
+                    Leaves::Round => continue,
+                    Leaves::Loop => {}
+                    leaves @ Leaves::Function(_) => returns.push((taken, leaves)),
                 }
+                active = and(&active, &exit.mask.holds);
             }
             if is_last {
                 break;
             }
         }
         self.exit_from = outer.2;
+        for (taken, leaves) in returns {
+            self.masked(taken, |this| this.leave(leaves));
+        }
     }
 
     fn leave(&mut self, leaves: Leaves) {
