@@ -81,8 +81,6 @@ pub use files::npy;
 pub use run::device::Tiles;
 pub use run::program::explain;
 pub use space::{Host, Space};
-#[doc(hidden)]
-pub use stencil_macros::__finish;
 /// ```
 /// use stencil::prelude::*;
 ///
@@ -192,6 +190,8 @@ pub use stencil_macros::program;
 ///
 /// `docs/language.md` is the reference.
 pub use stencil_macros::stencil;
+#[doc(hidden)]
+pub use stencil_macros::{__finish, __join};
 pub use words::{backward, forward, parallel, reduce};
 
 /// The names that stencils and their callers use: `use stencil::prelude::*;`.

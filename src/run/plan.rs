@@ -124,6 +124,8 @@ pub(super) struct Sizes<'a> {
 pub(super) struct Plan {
     pub(super) key: Key,
     pub(super) lengths: [i64; 3],
+    /// In the positions of the fields.
+    pub(super) domain: Block,
     pub(super) first_level: i64,
     /// For each field that is given, the positions before which it may be assigned.
     pub(super) ends: Vec<Option<[i64; 3]>>,
@@ -174,6 +176,9 @@ impl Plan {
         });
         Ok(Self {
             lengths: geometry.lengths,
+            domain: geometry
+                .domain
+                .with(Axis::K, geometry.domain[Axis::K].shift(accepted.first_level)),
             first_level: accepted.first_level,
             ends: ends.collect(),
             looping: accepted.demand.looping.map(PointSet::blocks),

@@ -27,6 +27,8 @@ pub struct Tuning {
     pub points_per_loop: i64,
     /// Whether tiles are taken from the last to the first.
     pub is_reversed: bool,
+    /// Whether a program runs its joint stencils.
+    pub uses_joints: bool,
 }
 
 impl Tuning {
@@ -55,6 +57,7 @@ impl Tuning {
             points_per_step: 1024,
             points_per_loop: 256,
             is_reversed: false,
+            uses_joints: true,
         }
     }
 }

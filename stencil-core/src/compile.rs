@@ -61,6 +61,7 @@ pub struct Compiled {
 }
 
 pub fn compile(source: Stencil, options: &Options) -> Compiled {
+    let fingerprint = source.fingerprint(options.fast_math);
     let mut rewriter = Rewriter::new(source);
     if options.inline {
         transform::restate(&mut rewriter);
@@ -71,7 +72,8 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let Scheduled { schedule, chains, kernels, members } =
         schedule::schedule(&mut rewriter, &footprint, options);
     let Rewriter { stencil, decisions, .. } = rewriter;
-    let table = Table { footprint, schedule, sites: stencil.sites.clone() };
+    let table =
+        Table { footprint, schedule, sites: stencil.sites.clone(), fingerprint, parts: Vec::new() };
     Compiled {
         #[cfg(feature = "cuda")]
         cuda: crate::cuda::compile(&source, &table.footprint, options),

@@ -33,6 +33,7 @@ impl Setting {
     pub fn for_programs(rng: &mut Rng) -> Self {
         let Self(mut tuning) = Self::random(rng);
         tuning.core_cache = 0;
+        tuning.uses_joints = rng.bool();
         tuning.last_cache = [0, 1 << 14, 1 << 30][rng.usize(..3)];
         Self(tuning)
     }

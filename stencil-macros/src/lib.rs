@@ -40,6 +40,12 @@ pub fn __finish(input: TokenStream) -> TokenStream {
     expand::finish(input.into()).into()
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn __join(input: TokenStream) -> TokenStream {
+    program::join(input.into()).into()
+}
+
 /// A number that no other item has, although a `macro_rules!` may make the same one twice.
 fn identify(item: &TokenStream) -> u64 {
     static REPEATS: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());

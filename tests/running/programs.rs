@@ -2,10 +2,13 @@
 
 use std::mem::swap;
 
-use stencil::__private::Tuning;
 use stencil::prelude::*;
 
+use crate::attribute::program;
 use halve::*;
+
+/// Joint stencils would take the place of several mechanisms here.
+const USES_JOINTS: bool = false;
 
 #[stencil]
 fn smooth(u: &Field<f64>, out: &mut Field<f64>, rate: f64) {
@@ -37,43 +40,6 @@ fn integrate(u: &mut Field<f64>) {
 #[stencil]
 fn norm(u: &Field<f64>) -> f64 {
     reduce::sum(u * u)
-}
-
-type Body = fn(&mut Field<f64>, &mut Field<f64>) -> Result<f64, Error>;
-
-/// What `stencil::explain` says of a body, on a machine with these bytes of cache for a core, and for all.
-fn report(program: Body, plain: Body, [core_cache, last_cache]: [i64; 2]) -> String {
-    let run = |body: Body| {
-        let mut u = Field::from_fn([24, 96, 24], [1; 3], |[i, j, k]| {
-            ((i * 7 + j * 13 + k * k) as f64).sin()
-        });
-        let mut v = u.clone();
-        let (outcome, report) = stencil::explain(|| body(&mut u, &mut v));
-        ((outcome.map_err(|error| error.to_string()), u, v), report)
-    };
-    let tuning = Tuning::for_threads(rayon::current_num_threads());
-    Tuning { core_cache, last_cache, is_last_cache_near: true, ..tuning }.force();
-    let (optimised, report) = run(program);
-    assert!(optimised == run(plain).0, "{report}");
-    report
-}
-
-/// A test of a body with and without the attribute. One line of the report has all the `phrases`.
-macro_rules! program {
-    ($name:ident, |$u:ident, $v:ident| $body:block, $phrases:expr) => {
-        program!($name, |$u, $v| $body, $phrases, [1 << 18; 2]);
-    };
-    ($name:ident, |$u:ident, $v:ident| $body:block, $phrases:expr, $cache:expr) => {
-        #[test]
-        fn $name() {
-            #[stencil::program]
-            fn program($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
-            fn plain($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
-            let report = report(program, plain, $cache);
-            let has_all = |line: &str| $phrases.iter().all(|phrase| line.contains(phrase));
-            assert!(report.lines().any(has_all), "{report}");
-        }
-    };
 }
 
 program!(

@@ -7,6 +7,7 @@
 mod copies;
 mod fused;
 mod group;
+mod joint;
 mod pace;
 pub mod probe;
 mod queue;

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use super::joint::Offer;
 use super::unit::{PointWork, Unit, Work};
 use super::{group, report, wavefront, work};
 use crate::field::Memory;
@@ -32,6 +33,8 @@ struct Queue {
     dropped: Vec<Memory>,
     /// The components of traces that queued work writes, each with the sample.
     recorded: Vec<(usize, usize)>,
+    /// The stencils that may stand for some of the queued calls.
+    joints: Vec<Compiled>,
     can_fault: bool,
     /// The line of the call that is being queued.
     line: u32,
@@ -56,11 +59,11 @@ fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
         return Ok(());
     }
     // While it waits for others, this thread may start another program, which finds no queue.
-    let Queue { units, dropped, .. } = QUEUE.take();
+    let Queue { units, dropped, joints, .. } = QUEUE.take();
     #[cfg(feature = "cuda")]
     crate::run::device::settle()?;
     let tuning = tuning();
-    for group in group::groups(work::elide_dropped(units, &dropped, &tuning), &tuning) {
+    for group in group::groups(work::elide_dropped(units, &dropped, &joints, &tuning), &tuning) {
         // SAFETY: a queued field is still borrowed by the program or is in `dropped`, and the
         // program has run no code since that could touch it.
         unsafe { wavefront::run(group, &tuning) }?;
@@ -249,6 +252,26 @@ impl<R> Program<R> {
     pub fn end_call<T>(&self, outcome: T) -> T {
         INVITED.set(None);
         outcome
+    }
+
+    /// Comes before the last call of a run that passes work fields on.
+    ///
+    /// # Safety
+    /// The offer is the macro's, and so computes what its parts do.
+    pub unsafe fn offer(&self, offer: Offer, line: u32) {
+        QUEUE.with_borrow_mut(|Queue { units, joints, .. }| match offer {
+            _ if units.is_empty() => {}
+            Err(reason) => report::note(|| {
+                format!("the calls up to line {line} were not compiled as one stencil, as {reason}")
+            }),
+            Ok(offered) => {
+                for joint in offered.iter().map(|compiled| compiled()) {
+                    if !joints.iter().any(|known| std::ptr::eq(known.table(), joint.table())) {
+                        joints.push(joint);
+                    }
+                }
+            }
+        });
     }
 
     /// Comes before other code, which is inert if it cannot touch a field.

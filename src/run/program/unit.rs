@@ -8,7 +8,6 @@ use stencil_core::scalar::Value;
 use stencil_core::table::Table;
 
 use super::fused::Fused;
-use crate::Error;
 use crate::run::ahead::{Lookahead, Onward};
 use crate::run::call::{Arguments, Compiled, RawTable};
 use crate::run::execute::Job;
@@ -18,6 +17,7 @@ use crate::run::plan::{Piece, Plan};
 use crate::run::storage::Home;
 use crate::run::tile::run_tile;
 use crate::run::workspace::TileLists;
+use crate::{Error, RawField};
 
 /// A unit's use of one component of a field. All positions here are the fields' own.
 #[derive(Clone, Copy)]
@@ -63,15 +63,21 @@ pub(super) enum Work {
 
 /// A call that has passed its checks, with copies of its values.
 pub(super) struct Queued {
-    compiled: Compiled,
-    isa: Isa,
+    pub(super) compiled: Compiled,
+    pub(super) isa: Isa,
     pub(super) table: &'static Table,
     pub(super) plan: Arc<Plan>,
-    scalars: Vec<Value>,
-    tables: Vec<RawTable>,
+    pub(super) fields: Vec<Option<RawField>>,
+    pub(super) scalars: Vec<Value>,
+    pub(super) tables: Vec<RawTable>,
     _table_words: Vec<Vec<u64>>,
     message: fn(usize, &[Value]) -> Option<String>,
 }
+
+// SAFETY: its fields only describe memory, and other threads do not look at them.
+unsafe impl Sync for Queued {}
+// SAFETY: as above.
+unsafe impl Send for Queued {}
 
 pub(super) struct Phase {
     pub(super) call: Arc<Queued>,
@@ -110,6 +116,7 @@ impl Unit {
             isa,
             table,
             plan: plan.clone(),
+            fields: arguments.fields.to_vec(),
             scalars,
             tables,
             _table_words,

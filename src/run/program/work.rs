@@ -7,20 +7,24 @@ use stencil_core::ids::StageId;
 use stencil_core::table::{Access, Direction, Stage};
 
 use super::unit::{Phase, Unit, Work};
-use super::{copies, fused};
+use super::{copies, fused, joint};
 use crate::field::Memory;
-use crate::run::Tuning;
+use crate::run::{Compiled, Tuning};
 
 /// Keeps the dropped fields out of memory, where that can be done.
 pub(super) fn elide_dropped(
     mut units: Vec<Unit>,
     dropped: &[Memory],
+    joints: &[Compiled],
     tuning: &Tuning,
 ) -> Vec<Unit> {
     let holds = |memory: &Memory, address: usize| {
         address.wrapping_sub(memory.as_ptr().addr()) < memory.len()
     };
     let is_dropped = |address| dropped.iter().any(|memory| holds(memory, address));
+    if tuning.uses_joints {
+        units = joint::substitute_joints(units, joints, &is_dropped);
+    }
     copies::remove_copies(&mut units, &is_dropped);
     fused::fuse_over_dropped(units, &is_dropped, tuning)
 }

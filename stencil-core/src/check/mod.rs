@@ -5,7 +5,7 @@ mod axes;
 mod guards;
 mod loops;
 pub mod nan;
-mod needs;
+pub(crate) mod needs;
 
 use std::collections::{HashMap, HashSet};
 

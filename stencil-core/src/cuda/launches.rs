@@ -62,7 +62,8 @@ pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Ke
         (placements.collect(), all.stages.ids().map(|id| all.is_loose(id)).collect());
     let Stencil { buffers, sites, .. } = all.rewriter.stencil;
     let schedule = Schedule { buffers, placements, stages: all.stages, phases: Vec::new() };
-    let table = Table { footprint: footprint.clone(), schedule, sites };
+    let table =
+        Table { footprint: footprint.clone(), schedule, sites, fingerprint: 0, parts: Vec::new() };
     Kernels { program: Program { table, is_loose, launches, steps, entries }, text, explanation }
 }
 

@@ -74,24 +74,10 @@ impl Request {
     pub fn start_with_fallback(&self) -> TokenStream {
         let definition = self.definition();
         let paths = &definition.names.dependencies;
-        let links: Vec<_> =
-            (0..paths.len()).map(|number| format_ident!("__link{number}")).collect();
-        let imports = paths.iter().zip(&links).map(|(path, link)| {
-            let (span, mut link) = (Span::call_site().located_at(path_span(path)), link.clone());
-            link.set_span(span);
-            quote_spanned!(span=> use #path as #link;)
-        });
         let placeholders = self.placeholders(paths);
-        // With a block fewer, name resolution is ambiguous or stuck.
-        let contents = match &links[..] {
-            [] => self.complete(definition, &Library::default()),
-            [first, rest @ ..] => quote! {
-                #(use ::stencil::__private::not_a_function as #links;)*
-                {
-                    #(#imports)*
-                    { #first! { #([#rest])* [::stencil::__finish] #self } }
-                }
-            },
+        let contents = match paths.is_empty() {
+            true => self.complete(definition, &Library::default()),
+            false => with_fallback(paths, &quote!([::stencil::__finish] #self)),
         };
         quote! {
             #[allow(unused_imports, clippy::all, clippy::pedantic, clippy::nursery)]
@@ -130,7 +116,26 @@ impl Request {
     }
 }
 
-/// The end of every chain.
+/// The statements of a block that goes through the macros of one or more `paths`, and on to `end`.
+pub fn with_fallback(paths: &[syn::Path], end: &TokenStream) -> TokenStream {
+    let links = Vec::from_iter((0..paths.len()).map(|number| format_ident!("__link{number}")));
+    let imports = paths.iter().zip(&links).map(|(path, link)| {
+        let (span, mut link) = (Span::call_site().located_at(path_span(path)), link.clone());
+        link.set_span(span);
+        quote_spanned!(span=> use #path as #link;)
+    });
+    let (first, rest) = (&links[0], &links[1..]);
+    // With a block fewer, name resolution is ambiguous or stuck.
+    quote! {
+        #(use ::stencil::__private::not_a_function as #links;)*
+        {
+            #(#imports)*
+            { #first! { #([#rest])* #end } }
+        }
+    }
+}
+
+/// The end of the chain of a stencil or a function.
 pub fn finish(input: TokenStream) -> TokenStream {
     let parse = |input: ParseStream<'_>| {
         let request = Request::parse(input)?;

@@ -13,6 +13,7 @@ mod stencil;
 mod witnesses;
 
 pub use chain::finish;
+pub(crate) use chain::with_fallback;
 pub use derive::parameters;
 pub use function::function;
 use proc_macro2::Span;

@@ -5,6 +5,7 @@
 //! statement has a mask, whose static part gives its section of levels and its region.
 
 mod expr;
+mod fingerprint;
 mod print;
 mod verify;
 
@@ -65,7 +66,7 @@ pub struct Declaration {
     pub is_pinned: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub enum Action {
     Store(Place),
     /// Combines the value, a load, along an axis into the target.

@@ -8,7 +8,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{BinOp, Expr, Pat, UnOp};
 
-use crate::front::names::{as_path, bare, named_axes, path_span, plain_path};
+use super::calls::{StencilCall, stencil_call};
+use crate::front::names::{as_path, bare, named_axes, path_span};
 use crate::scalar::{Op, ScalarType};
 
 /// Methods of numbers, besides those that stencils have.
@@ -374,32 +375,20 @@ impl Judge {
     /// The test of a plain call finds its function in [`callee`].
     pub fn call(&self, expr: &Expr) -> Option<TokenStream> {
         let (is_deferrable, arguments) = match bare(expr) {
-            Expr::Call(call) => {
-                (self.is_deferrable(plain_path(as_path(&call.func)?), Some(callee())), &call.args)
-            }
             Expr::MethodCall(call)
                 if FIELD_CALLS.contains(&(&call.method.to_string(), call.args.len())) =>
             {
                 (self.method(call, "field"), &call.args)
             }
-            Expr::MethodCall(call) if call.method == "run" => {
-                let Expr::Call(on) = bare(&call.receiver) else { return None };
-                let mut path = plain_path(as_path(&on.func)?);
-                let segments: Vec<_> = std::mem::take(&mut path.segments).into_iter().collect();
-                let (_, stencil) = segments
-                    .split_last()
-                    .filter(|(last, stencil)| last.ident == "on" && !stencil.is_empty())?;
-                path.segments.extend(stencil.iter().cloned());
-                (
-                    join(
-                        [self.is_deferrable(path, None)]
-                            .into_iter()
-                            .chain(on.args.iter().map(|part| self.numbers(part))),
-                    ),
-                    &call.args,
-                )
-            }
-            _ => return None,
+            _ => match stencil_call(expr)? {
+                StencilCall { path, domain: None, arguments } => {
+                    (self.is_deferrable(path, Some(callee())), arguments)
+                }
+                StencilCall { path, domain: Some(domain), arguments } => {
+                    let ranges = join(domain.iter().map(|part| self.numbers(part)));
+                    (join([self.is_deferrable(path, None), ranges]), arguments)
+                }
+            },
         };
         join([is_deferrable].into_iter().chain(arguments.iter().map(|part| self.argument(part))))
             .map(|tests| all(Some(tests)))

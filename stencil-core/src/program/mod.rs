@@ -2,9 +2,14 @@
 //!
 //! The function keeps its own statements. Before each goes a test, which rustc works out from the
 //! types, of whether it is *inert*: whether it surely cannot touch a field. Before one that is not,
-//! the run time completes all queued calls.
+//! the run time completes all queued calls. Calls that pass work fields to each other are also
+//! compiled as one stencil, which is offered to the run time.
 
+mod calls;
+mod concatenate;
 mod inert;
+mod joint;
+mod runs;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -14,6 +19,7 @@ use syn::{Block, Expr, Stmt, parse_quote};
 
 use crate::front::names::bare;
 use inert::Judge;
+pub use joint::join;
 
 pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let parsed = match arguments.is_empty() {
@@ -49,7 +55,7 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
     {
         return function.into_token_stream();
     }
-    let marker = Marker { judge: Judge { locals: names.0 } };
+    let marker = Marker { judge: Judge { locals: names.0 }, work: runs::work_fields(&function) };
     let (program, guard) = (program(), guard(&quote!(false), function.block.span()));
     let statements = marker.body(&function.block);
     let body = quote_spanned! {Span::mixed_site()=>
@@ -106,16 +112,40 @@ fn checkpoint(is_inert: &TokenStream, span: Span) -> TokenStream {
     }
 }
 
+/// Goes before the last call of a run.
+fn offer(run: &[runs::Call], span: Span) -> Option<TokenStream> {
+    let (program, line, joint) = (program(), line(span), joint::start(run));
+    // SAFETY of the generated block: the offer is what `join` has compiled.
+    cfg!(not(feature = "checks")).then(|| {
+        quote_spanned! {Span::mixed_site()=>
+            #[allow(unused_imports, clippy::all, clippy::pedantic, clippy::nursery)]
+            let offer = { #joint };
+            unsafe { #program.offer(offer, #line) };
+        }
+    })
+}
+
 struct Marker {
     judge: Judge,
+    work: Vec<String>,
 }
 
 impl Marker {
     fn statements(&self, block: &Block) -> TokenStream {
-        let numbered = block.stmts.iter().enumerate();
-        numbered
-            .map(|(number, statement)| self.statement(statement, number + 1 == block.stmts.len()))
-            .collect()
+        self.statements_ending(block, None)
+    }
+
+    /// `last` may stand for the last statement.
+    fn statements_ending(&self, block: &Block, mut last: Option<TokenStream>) -> TokenStream {
+        let runs = runs::runs(&block.stmts, &self.judge, &self.work);
+        let marked = block.stmts.iter().enumerate().map(|(number, statement)| {
+            let is_last = number + 1 == block.stmts.len();
+            let offer = runs.get(&number).map(|run| offer(run, statement.span()));
+            let marked = last.take_if(|_| is_last);
+            let marked = marked.unwrap_or_else(|| self.statement(statement, is_last));
+            quote!(#offer #marked)
+        });
+        marked.collect()
     }
 
     /// `first` goes at its start.
@@ -129,12 +159,7 @@ impl Marker {
         let span = statement.span();
         let other = checkpoint(&quote!(false), span);
         // What an attribute removes must not be named in a test.
-        if statement
-            .to_token_stream()
-            .into_iter()
-            .next()
-            .is_some_and(|first| first.to_string() == "#")
-        {
+        if has_attribute(statement) {
             let guard = (!is_last).then(|| guard(&quote!(false), span));
             return quote!(#other #statement #guard);
         }
@@ -206,13 +231,10 @@ impl Marker {
 
     /// The function's own block, whose last call needs no `?`.
     fn body(&self, block: &Block) -> TokenStream {
-        if let Some((Stmt::Expr(last, None), others)) = block.stmts.split_last()
-            && let Some(call) = self.invite(last)
-        {
-            let others = others.iter().map(|statement| self.statement(statement, false));
-            return quote!(#(#others)* #call);
+        match block.stmts.last() {
+            Some(Stmt::Expr(last, None)) => self.statements_ending(block, self.invite(last)),
+            _ => self.statements(block),
         }
-        self.statements(block)
     }
 
     /// Statements, of which the last is the expression.
@@ -300,6 +322,10 @@ impl Marker {
             (self.condition(&branch.cond), self.block(&branch.then_branch, None));
         marked.into_token_stream()
     }
+}
+
+fn has_attribute(statement: &Stmt) -> bool {
+    statement.to_token_stream().into_iter().next().is_some_and(|first| first.to_string() == "#")
 }
 
 fn holds_let(cond: &Expr) -> bool {

@@ -2,6 +2,7 @@
 
 mod condition;
 mod footprint;
+mod joint;
 mod reduction;
 mod schedule;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use condition::{Cond, Conds, Switch};
 pub use footprint::{Access, Buffer, Effect, Field, Footprint, Read, Role, Shift, Step, Ty};
+pub use joint::{Part, Slot};
 pub use reduction::Reduction;
 pub use schedule::{Lead, Nest, Phase, Placement, Schedule, Stage, Work};
 
@@ -19,6 +21,10 @@ pub struct Table {
     pub footprint: Footprint,
     pub schedule: Schedule,
     pub sites: IdVec<SiteId, Site>,
+    /// That of its OIR, by which a joint stencil knows it.
+    pub fingerprint: u64,
+    /// If it is a joint stencil, the calls that it stands for.
+    pub parts: Vec<Part>,
 }
 
 impl Table {

@@ -16,10 +16,11 @@ const MOST_STEPS: i64 = 9;
 const MOST_POINTS: usize = 2000;
 
 /// What can become of a program's calls, each with the words that tell it.
-pub const FATES: [(&str, &str); 5] = [
+pub const FATES: [(&str, &str); 6] = [
     ("tiled", "tiled together"),
     ("shortened", "only copies"),
     ("fused", "never reach memory"),
+    ("joined", "ran as one stencil"),
     ("refused", "a refusal"),
     ("faulted", "a fault"),
 ];
