@@ -1,10 +1,10 @@
 //! A seeded generator of programs. Each has its own weights for the forms of statements.
 
 use fastrand::Rng;
-use stencil_core::geometry::Axes;
+use stencil_core::geometry::{Axes, Axis};
 
 use super::HALO;
-use super::pool::{COPY, Kind, Pool, Stencil};
+use super::pool::{COPY, Kind, MOST_REACH, Pool, Stencil};
 use super::tree::{Program, Statement};
 
 /// The fields that a program is given.
@@ -24,12 +24,13 @@ const GIVEN: [(&str, Kind); 10] = [
 type Form = fn(&mut Generator) -> Statement;
 
 /// Each with its weight, and the share of programs that have it.
-const FORMS: [(Form, u32, u32); 10] = [
+const FORMS: [(Form, u32, u32); 11] = [
     (|this| this.call(), 10, 100),
     (|this| this.swap(), 3, 80),
     (|this| this.fill(), 4, 50),
     (|this| this.points(), 3, 35),
     (|this| this.local(), 3, 50),
+    (|this| this.chain(), 4, 40),
     (|this| this.repeat(), 1, 40),
     (|this| this.branch(), 2, 35),
     (|this| this.arithmetic(), 2, 50),
@@ -44,6 +45,7 @@ pub(super) fn program(pool: &Pool, seed: u64) -> Program {
     let copy = stencils.pop_if(|last| last.name == COPY);
     rng.shuffle(&mut stencils);
     stencils.truncate(rng.usize(1..5));
+    let links = pool.0.iter().filter(|one| one.can_link(main)).collect();
     let forms = FORMS.iter().filter(|&&(_, _, percent)| rng.u32(..100) < percent);
     let forms = forms.flat_map(|&(form, weight, _)| (0..weight).map(move |_| form)).collect();
     let fields = GIVEN.map(|(place, kind)| Field { place: place.into(), kind }).into();
@@ -51,6 +53,7 @@ pub(super) fn program(pool: &Pool, seed: u64) -> Program {
         rng,
         stencils,
         copy,
+        links,
         forms,
         main,
         fields,
@@ -61,6 +64,7 @@ pub(super) fn program(pool: &Pool, seed: u64) -> Program {
     };
     let mut body = generator.statements(0..2);
     body.push(if generator.chance(85) { generator.repeat() } else { generator.local() });
+    body.extend(generator.chance(25).then(|| generator.chain()));
     body.extend(generator.statements(0..3));
     Program(body)
 }
@@ -76,6 +80,8 @@ struct Generator<'a> {
     stencils: Vec<&'a Stencil>,
     /// The stencil that only copies, if there is one over the main axes.
     copy: Option<&'a Stencil>,
+    /// Those that can pass a work field on in a joint stencil.
+    links: Vec<&'a Stencil>,
     forms: Vec<Form>,
     /// The kind of most fields.
     main: Kind,
@@ -140,7 +146,7 @@ impl Generator<'_> {
 
     fn call(&mut self) -> Statement {
         let input = self.latest.clone().filter(|_| self.chance(70));
-        self.call_with(None, input, None, 0)
+        self.call_with(None, input, None, [0; 3])
     }
 
     /// A call that reads and writes these fields if it can, and reaches `margin` into the halo.
@@ -149,7 +155,7 @@ impl Generator<'_> {
         stencil: Option<&Stencil>,
         input: Option<Field>,
         output: Option<Field>,
-        margin: i64,
+        margin: [i64; 3],
     ) -> Statement {
         let stencil = stencil.unwrap_or(self.stencils[self.rng.usize(..self.stencils.len())]);
         let (mut taken, mut arguments) = (Vec::new(), Vec::new());
@@ -183,11 +189,11 @@ impl Generator<'_> {
         })
     }
 
-    fn domain(&mut self, stencil: &Stencil, margin: i64) -> Option<String> {
-        let is_random = self.chance(if margin == 0 { 20 } else { 10 });
+    fn domain(&mut self, stencil: &Stencil, margin: [i64; 3]) -> Option<String> {
+        let is_random = self.chance(if margin == [0; 3] { 20 } else { 10 });
         let room = HALO - stencil.reach;
         let step = self.counters.last().map_or("0".into(), |step| format!("{step} as isize"));
-        let range = |length: &&str| match self.rng.u32(..100) {
+        let range = |(length, margin): (&&str, i64)| match self.rng.u32(..100) {
             _ if !is_random => format!("-{margin}..{length} + {margin}"),
             // Sooner or later it is refused.
             0..3 => format!("0..{length} + {step}"),
@@ -195,9 +201,12 @@ impl Generator<'_> {
             10..20 => format!("{length} / 2..{length} / 2 + 1"),
             _ => format!("{}..{length} + {}", self.rng.i64(-room..=1), self.rng.i64(-1..=room)),
         };
-        let ranges: Vec<_> =
-            ["ni", "nj", "nk"][..stencil.axes.iter().count()].iter().map(range).collect();
-        (is_random || margin > 0).then(|| ranges.join(", "))
+        let ranges: Vec<_> = ["ni", "nj", "nk"][..stencil.axes.iter().count()]
+            .iter()
+            .zip(margin)
+            .map(range)
+            .collect();
+        (is_random || margin != [0; 3]).then(|| ranges.join(", "))
     }
 
     /// A field of the program's own, which some calls write and others read.
@@ -209,19 +218,47 @@ impl Generator<'_> {
         let [first, last] = [(); 2].map(|()| self.copy.filter(|_| self.chance(20)));
         let margins = [0, 0, 0, 1, HALO / 2, HALO / 2, HALO / 2];
         let margin = self.pick(if last.is_some() { &margins[..4] } else { &margins[2..] });
-        let mut body = vec![self.call_with(first, outer, Some(own.clone()), margin)];
+        let mut body = vec![self.call_with(first, outer, Some(own.clone()), [margin; 3])];
         if self.chance(30) {
             body.extend(self.statements(1..3));
         } else if self.fields.len() < GIVEN.len() + 3 && self.chance(30) {
             body.push(self.local());
         }
-        body.push(self.call_with(last, Some(own.clone()), None, 0));
+        body.push(self.call_with(last, Some(own.clone()), None, [0; 3]));
         self.fields.pop();
         self.latest.take_if(|latest| *latest == own);
         match self.chance(60) {
             true => nest(format!("{{ {declaration}"), body, "}", false),
             false => nest(declaration, body, "", false),
         }
+    }
+
+    /// Calls that pass work fields on, each mostly on the points that the later ones need.
+    fn chain(&mut self) -> Statement {
+        if self.links.is_empty() {
+            return self.local();
+        }
+        let model = self.field(self.main, &[], None);
+        let (mut declarations, mut body) = (String::new(), Vec::new());
+        let (mut output, mut margin) = (None, [0; 3]);
+        // From the last call back.
+        for earlier in (0..self.rng.usize(2..5)).rev() {
+            let stencil = self.links[self.rng.usize(..self.links.len())];
+            let needed = Axis::ALL
+                .map(|axis| margin[axis] + stencil.reach * i64::from(stencil.moves.has(axis)));
+            let has_room = needed.iter().all(|width| width + MOST_REACH <= HALO);
+            let input =
+                (earlier > 0 && has_room).then(|| Field { place: self.fresh("t"), ..model });
+            let count = self.fields.len();
+            self.fields.extend(input.iter().chain(&output).cloned());
+            body.insert(0, self.call_with(Some(stencil), input.clone(), output, margin));
+            self.fields.truncate(count);
+            let Some(input) = input else { break };
+            declarations += &format!("let mut {} = ({}).zeros_like(); ", input.place, model.place);
+            (output, margin) = (Some(input), needed);
+        }
+        self.latest = None;
+        nest(format!("{{ {declarations}"), body, "}", false)
     }
 
     fn swap(&mut self) -> Statement {

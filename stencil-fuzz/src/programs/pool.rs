@@ -47,9 +47,23 @@ pub(super) struct Stencil {
     pub outputs: Vec<Kind>,
     pub axes: Axes,
     pub reach: i64,
+    /// The axes along which it reads neighbours.
+    pub moves: Axes,
     pub returns: bool,
     pub can_fault: bool,
     source: String,
+}
+
+impl Stencil {
+    /// Whether it can be a part of a joint stencil, and takes and gives a field of this kind.
+    pub(super) fn can_link(&self, kind: Kind) -> bool {
+        let is_plain =
+            !self.can_fault && ["reduce", ".at("].iter().all(|it| !self.source.contains(it));
+        is_plain
+            && self.axes == kind.axes()
+            && self.inputs.contains(&kind)
+            && self.outputs.contains(&kind)
+    }
 }
 
 pub(super) struct Pool(pub Vec<Stencil>);
@@ -69,6 +83,7 @@ impl Pool {
             outputs: vec![Kind::Cube],
             axes: Axes::IJK,
             reach: 0,
+            moves: Axes::NONE,
             returns: false,
             can_fault: false,
             source: format!(
@@ -144,7 +159,17 @@ impl Writer {
             "#[stencil]\npub fn {name}({parameters}n: i64, table: &[i64]){result} {{\n    {body}\n}}\n"
         );
         let (inputs, outputs) = (inputs.into(), outputs.into());
-        Stencil { name, inputs, outputs, axes: main.axes(), reach, returns, can_fault, source }
+        Stencil {
+            name,
+            inputs,
+            outputs,
+            axes: main.axes(),
+            reach,
+            moves,
+            returns,
+            can_fault,
+            source,
+        }
     }
 
     fn chance(&mut self, percent: u32) -> bool {
