@@ -137,7 +137,7 @@ pub(super) fn fence() {
 pub fn prefetch<T>(row: *mut T, start: usize) {
     let mut done = 0;
     while done < BLOCK * size_of::<T>() {
-        prefetch_line(row.wrapping_add(start).wrapping_byte_add(done).cast());
+        prefetch_line(row.wrapping_add(start).wrapping_byte_add(done));
         done += LINE;
     }
 }
@@ -146,19 +146,19 @@ pub fn prefetch<T>(row: *mut T, start: usize) {
 #[inline(always)]
 pub fn prefetch_ends<T>(row: *mut T, len: usize, looks_back: bool) {
     if looks_back {
-        prefetch_line(row.wrapping_byte_sub(LINE / 2).cast());
+        prefetch_line(row.wrapping_byte_sub(LINE / 2));
     }
-    prefetch_line(row.wrapping_add(len - 1).cast());
+    prefetch_line(row.wrapping_add(len - 1));
 }
 
 /// The address need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch_line(address: *const i8) {
+pub fn prefetch_line<T>(address: *mut T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
 }
 

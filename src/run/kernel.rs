@@ -1,6 +1,6 @@
 //! What generated kernels are written in.
 
-pub use std::hint::select_unpredictable as select;
+pub use std::hint::{cold_path, select_unpredictable as select};
 pub use std::marker::PhantomData;
 pub use std::mem::MaybeUninit;
 
@@ -10,7 +10,7 @@ use stencil_core::scalar::Value;
 
 use super::ahead::Lookahead;
 pub use super::ahead::Soon;
-pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch, prefetch_ends};
+pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch, prefetch_ends, prefetch_line};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
@@ -142,6 +142,12 @@ impl Buffer {
     }
 
     #[inline(always)]
+    pub fn line<T>(&self, axis: usize) -> Line {
+        let limits = self.limits[axis];
+        Line { first: limits.start, count: limits.len() as u64, bytes: self.bytes::<T>(axis, 1) }
+    }
+
+    #[inline(always)]
     pub fn streams(&self) -> bool {
         self.streams
     }
@@ -149,7 +155,34 @@ impl Buffer {
     /// The row to prefetch while `row` is computed.
     #[inline(always)]
     pub fn soon<T>(&self, row: *mut T, soon: Soon) -> *mut T {
-        row.wrapping_byte_offset(self.lookahead.bytes(soon))
+        row.wrapping_byte_offset(self.bytes_to(soon))
+    }
+
+    #[inline(always)]
+    pub fn bytes_to(&self, soon: Soon) -> isize {
+        self.lookahead.bytes(soon)
+    }
+}
+
+/// A buffer's run-time positions along one axis, for scalar code to keep in registers.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub first: i64,
+    count: u64,
+    bytes: isize,
+}
+
+impl Line {
+    #[inline(always)]
+    pub fn has(self, position: i64) -> bool {
+        (position.wrapping_sub(self.first) as u64) < self.count
+    }
+
+    /// The bytes from the first position to this one; or 0, if it is not stored.
+    #[inline(always)]
+    pub fn to(self, position: i64) -> isize {
+        let steps = if self.has(position) { position.wrapping_sub(self.first) } else { 0 };
+        (steps as isize).wrapping_mul(self.bytes)
     }
 }
 
@@ -197,6 +230,18 @@ impl<'a> Call<'a> {
         self.frame.lengths[axis]
     }
 
+    /// Whether a check or a run-time loop of the stage applies to these points.
+    #[inline(always)]
+    pub fn is_enabled(self, bit: usize) -> bool {
+        self.enabled >> bit & 1 == 1
+    }
+
+    /// Whether the first `bits` all do.
+    #[inline(always)]
+    pub fn are_enabled(self, bits: u32) -> bool {
+        self.enabled.trailing_ones() >= bits
+    }
+
     #[inline(always)]
     pub fn is_present(self, field: usize) -> bool {
         matches!(self.frame.ends.get(field), Some(Some(_)))
@@ -239,6 +284,6 @@ impl FirstFault {
         axis: usize,
     ) -> Option<Fault> {
         at[axis] += i64::from(self.0);
-        (self.0 != u32::MAX && call.enabled >> statement & 1 == 1).then_some(Fault { site, at })
+        (self.0 != u32::MAX && call.is_enabled(statement)).then_some(Fault { site, at })
     }
 }

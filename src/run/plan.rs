@@ -83,7 +83,7 @@ fn has_entries(arguments: &Arguments<'_>, entries: &[(TableId, usize)]) -> bool 
 #[derive(Clone, Copy, Debug)]
 pub struct Piece {
     pub block: Block,
-    /// A bit for each of the stage's `checked` statements that is computed here.
+    /// A bit for each of the stage's `checked` statements and `loops` that is computed here.
     pub enabled: u64,
     pub(super) ahead: Ahead,
     /// The strides along J and K that all its buffers have, if rows may be joined there; or else 0.
@@ -208,17 +208,15 @@ fn around(others: &[Piece], extent: &Block) -> Vec<Piece> {
     others.iter().take(1).map(|&piece| Piece { block: hull.widen(extent), ..piece }).collect()
 }
 
-/// A stage's points, parted so that the same checks are enabled throughout each piece.
+/// A stage's points, parted so that the same checks and loops are enabled throughout each piece.
 pub(super) fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
     let points = &accepted.demand.points;
     let all = stage.steps.iter().fold(PointSet::default(), |all, &step| all.union(&points[step]));
     let mut parts = vec![(all, 0)];
-    for (bit, &step) in stage.checked.iter().enumerate() {
+    let loops = stage.loops.iter().map(|&repeat| &accepted.demand.looping[repeat]);
+    for (bit, own) in stage.checked.iter().map(|&step| &points[step]).chain(loops).enumerate() {
         let halves = parts.into_iter().flat_map(|(part, enabled): (PointSet, u64)| {
-            [
-                (part.intersect(&points[step]), enabled | 1 << bit),
-                (part.subtract(&points[step]), enabled),
-            ]
+            [(part.intersect(own), enabled | 1 << bit), (part.subtract(own), enabled)]
         });
         parts = halves.filter(|(part, _)| !part.is_empty()).collect();
     }

@@ -4,7 +4,7 @@ use crate::analysis;
 use crate::decisions::Decisions;
 use crate::ids::{IdVec, StageId};
 use crate::oir::Stencil;
-use crate::schedule::{self, Chains, Kernel, Members, Scheduled};
+use crate::schedule::{self, Chains, Kernel, Members, Scheduled, Searches};
 use crate::table::Table;
 use crate::transform::{self, Rewriter};
 
@@ -22,6 +22,7 @@ pub struct Options {
     /// Whether a march may.
     pub march: bool,
     pub chain: bool,
+    pub search: bool,
     /// The additions for each point beyond which a loop is split.
     pub most_loop_cost: u32,
     /// The rows of fields beyond which a loop takes no further output.
@@ -39,6 +40,7 @@ impl Default for Options {
             tile: true,
             march: true,
             chain: true,
+            search: true,
             most_loop_cost: 160,
             most_rows: 24,
         }
@@ -51,9 +53,10 @@ pub struct Compiled {
     /// As transformed. The kernels' expressions are in its arena.
     pub stencil: Stencil,
     pub table: Table,
-    /// That of a fold is empty.
+    /// That of a fold or a search is empty.
     pub kernels: IdVec<StageId, Kernel>,
     pub chains: Chains,
+    pub searches: Searches,
     pub members: Members,
     pub decisions: Decisions,
     #[cfg(feature = "cuda")]
@@ -69,11 +72,16 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let source = rewriter.stencil.clone();
     let footprint = analysis::footprint(&source);
     transform::transform(&mut rewriter, &footprint, options, transform::Costs::CPU);
-    let Scheduled { schedule, chains, kernels, members } =
+    let Scheduled { schedule, chains, searches, kernels, members } =
         schedule::schedule(&mut rewriter, &footprint, options);
     let Rewriter { stencil, decisions, .. } = rewriter;
-    let table =
-        Table { footprint, schedule, sites: stencil.sites.clone(), fingerprint, parts: Vec::new() };
+    let table = Table {
+        footprint,
+        schedule,
+        sites: stencil.sites.clone(),
+        fingerprint,
+        parts: Vec::new(),
+    };
     Compiled {
         #[cfg(feature = "cuda")]
         cuda: crate::cuda::compile(&source, &table.footprint, options),
@@ -82,6 +90,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         table,
         kernels,
         chains,
+        searches,
         members,
         decisions,
     }

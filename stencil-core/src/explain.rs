@@ -12,7 +12,8 @@ use crate::demand::Demand;
 use crate::geometry::{Axis, Block, Interval};
 use crate::ids::{FieldId, IdVec, StageId};
 use crate::oir::Printer;
-use crate::table::{Nest, Placement, Ty};
+use crate::schedule::Part;
+use crate::table::{Nest, Node, Placement, Ty, Work};
 
 /// Sections longer than this many lines are cut off, as they are part of every binary.
 const MOST_LINES: usize = 400;
@@ -135,9 +136,13 @@ impl Compiled {
     pub fn schedule(&self) -> String {
         let printer = Printer::new(&self.stencil);
         let statements = self.stencil.statements();
-        let stage = |id: StageId| {
-            let members = self.members[id].iter().take(MOST_LINES);
+        let lines = |members: &[usize]| {
+            let members = members.iter().take(MOST_LINES);
             members.map(|&number| printer.statement(statements[number])).collect()
+        };
+        let stage = |id: StageId| match self.searches.get(&id) {
+            Some(search) => search_lines(&search.body, &printer, &lines),
+            None => lines(&self.members[id]),
         };
         let text = fmt::from_fn(|out| {
             for phase in &self.table.schedule.phases {
@@ -161,7 +166,8 @@ impl Compiled {
         match nest {
             Nest::Stage(id) => {
                 let details = &self.table.schedule.stages[*id];
-                writeln!(out, "loop over [{}]{}:", details.space, overlap(&details.extent))?;
+                let kind = if details.work == Work::Search { "scalar loop" } else { "loop" };
+                writeln!(out, "{kind} over [{}]{}:", details.space, overlap(&details.extent))?;
                 stage(*id).iter().try_for_each(|line| writeln!(out, "{:indent$}  {line}", ""))
             }
             Nest::March { axis, direction, body } => {
@@ -199,6 +205,23 @@ impl Compiled {
         }
         Dot::new(&drawn).to_string()
     }
+}
+
+fn search_lines(
+    nodes: &[Node<Part>],
+    printer: &Printer<'_>,
+    lines: &dyn Fn(&[usize]) -> Vec<String>,
+) -> Vec<String> {
+    let node = |node: &Node<Part>| match node {
+        Node::Statement(part) => lines(&part.members),
+        Node::Sweep(..) => unreachable!("a search holds no sweep"),
+        Node::Repeat(repeat, body) => {
+            let within = search_lines(body, printer, lines).into_iter();
+            let head = format!("while {}:", printer.name(repeat.active));
+            [head].into_iter().chain(within.map(|line| format!("  {line}"))).collect()
+        }
+    };
+    nodes.iter().flat_map(node).collect()
 }
 
 /// How far beyond a tile a stage is computed horizontally.

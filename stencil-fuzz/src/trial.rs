@@ -36,6 +36,8 @@ pub struct Tally {
     pub done: usize,
     pub faults: usize,
     pub refusals: usize,
+    /// The stages that were searches, which few stencils have.
+    pub searches: usize,
 }
 
 impl Tally {
@@ -158,6 +160,7 @@ pub fn check_altered_schedule(
     let options = [Options::default(), random_options(&mut rng)];
     let mut schedules = options.each_ref().map(|options| compile(case.stencil.clone(), options));
     schedules.iter_mut().for_each(alter);
+    tally.searches += schedules[0].searches.len();
     for _ in 0..CALLS {
         let Some((call, expected)) = expectation(case, &Sizes::SMALL, &mut rng)? else { continue };
         for (compiled, options) in schedules.iter().zip(&options) {

@@ -35,6 +35,7 @@ fn interpret(check: Check, count: u64) {
         }
     }
     assert!(tally.faults > 0 && tally.refusals > 0, "{tally:?}");
+    assert!(check != Check::Schedule || tally.searches > 0, "{tally:?}");
     assert!(tally.done > 5 * (tally.faults + tally.refusals), "{tally:?}");
 }
 

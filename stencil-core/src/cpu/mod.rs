@@ -7,6 +7,7 @@ mod arms;
 mod levels;
 mod point;
 mod row;
+mod search;
 mod stage;
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};

@@ -46,7 +46,7 @@ pub struct Code {
 }
 
 impl Code {
-    fn lacks(&self, name: &Ident) -> bool {
+    pub fn lacks(&self, name: &Ident) -> bool {
         self.inputs.iter().all(|(known, _)| known != name)
     }
 
@@ -229,22 +229,24 @@ impl<'a> Point<'a> {
     }
 
     fn store(&self, place: &Place, stored: Ident) -> TokenStream {
-        match (self.written_row(place), place.index[Axis::K]) {
-            (Some(row), _) => quote!(*#row.add(n) = #stored;),
-            (None, level) => {
-                let address = self.address_at_run_time(place);
-                let level = self.coordinate(Axis::K, level);
-                quote!(if (0..call.length(2)).contains(&#level) { *#address = #stored; })
-            }
+        match self.written_row(place) {
+            Some(row) => quote!(*#row.add(n) = #stored;),
+            None => self.store_at_run_time(place, stored),
         }
     }
 
-    fn ty(&self, id: ExprId) -> Ty {
+    pub fn store_at_run_time(&self, place: &Place, stored: Ident) -> TokenStream {
+        let address = self.address_at_run_time(place);
+        let level = self.coordinate(Axis::K, place.index[Axis::K]);
+        quote!(if (0..call.length(2)).contains(&#level) { *#address = #stored; })
+    }
+
+    pub fn ty(&self, id: ExprId) -> Ty {
         let stencil = &self.compiled.stencil;
         stencil.types[stencil.exprs.ty(id)]
     }
 
-    fn expr(&self, id: ExprId, varies: bool, code: &mut Code) -> TokenStream {
+    pub fn expr(&self, id: ExprId, varies: bool, code: &mut Code) -> TokenStream {
         let ty = rust_type(self.ty(id));
         match self.compiled.stencil.exprs[id] {
             Expr::Literal(constant) => literal(constant, self.ty(id)),

@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::point::Point;
 use super::row::{Blocks, RowLoop, leading_rows, row_loop};
-use super::{name, rust_type};
+use super::{name, rust_type, search};
 use crate::Compiled;
 use crate::analysis::cost;
 use crate::geometry::{Axis, Interval};
@@ -18,7 +18,7 @@ use crate::table::{Direction, Stage, Work};
 pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let (stage, kernel) = (&compiled.table.schedule.stages[id], &compiled.kernels[id]);
     let row = match stage.work {
-        Work::Kernel => kernel.row,
+        Work::Kernel | Work::Search => kernel.row,
         Work::Fold(_, Axis::I) => Some(Axis::I),
         Work::Fold(_, along) => stage.space.first().filter(|&first| first != along),
     };
@@ -29,6 +29,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
             call: fold(compiled, stage, &point, op, along),
             gathers: false,
         },
+        (Work::Search, _) => search::row_loop(&point, id, types),
         (Work::Kernel, Some(links)) => chain(compiled, stage, links, id, types),
         (Work::Kernel, None) => {
             let prefetched = leading_rows(compiled, stage, kernel.loads(&compiled.stencil));

@@ -62,8 +62,13 @@ pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Ke
         (placements.collect(), all.stages.ids().map(|id| all.is_loose(id)).collect());
     let Stencil { buffers, sites, .. } = all.rewriter.stencil;
     let schedule = Schedule { buffers, placements, stages: all.stages, phases: Vec::new() };
-    let table =
-        Table { footprint: footprint.clone(), schedule, sites, fingerprint: 0, parts: Vec::new() };
+    let table = Table {
+        footprint: footprint.clone(),
+        schedule,
+        sites,
+        fingerprint: 0,
+        parts: Vec::new(),
+    };
     Kernels { program: Program { table, is_loose, launches, steps, entries }, text, explanation }
 }
 
@@ -152,7 +157,7 @@ impl Cutter {
     fn line(&self, id: StageId) -> Option<Axis> {
         match self.all.stages[id].work {
             Work::Fold(_, axis @ (Axis::I | Axis::J)) => Some(axis),
-            Work::Fold(_, Axis::K) | Work::Kernel => None,
+            Work::Fold(_, Axis::K) | Work::Kernel | Work::Search => None,
         }
     }
 

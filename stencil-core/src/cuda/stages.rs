@@ -35,7 +35,7 @@ impl Stages {
         let (mut rewriter, options) =
             (Rewriter::new(source.clone()), Options { most_rows: usize::MAX, ..*options });
         transform::transform(&mut rewriter, footprint, &options, COSTS);
-        let Staged { graph, tree, stages, kernels, members } =
+        let Staged { graph, tree, stages, kernels, members, .. } =
             schedule::stages(&mut rewriter, footprint, &options);
         let none = rewriter.stencil.buffers.map(|_| BTreeSet::new());
         let (readers, writers) = (none.clone(), none);

@@ -20,7 +20,7 @@ use crate::transform::Rewriter;
 
 const MOST_OUTPUTS: usize = 8;
 /// Each has a bit in a kernel's mask of enabled checks.
-const MOST_CHECKED: usize = 64;
+pub const MOST_CHECKED: usize = 64;
 /// How many independent loops a statement tries to join.
 const MOST_TRIED: usize = 16;
 const OTHER_POINTS: &str = "it is computed on other points than the next";
@@ -38,11 +38,18 @@ pub struct Group {
     rows: HashSet<(BufferId, [Shift; 2])>,
     cost: u32,
     checked: usize,
-    /// Whether a member must not run outside the domain, and whether one may have to.
-    is_confined: bool,
-    may_stray: bool,
+    pub confinement: Confinement,
     /// Whether a member runs on a level where it is not needed.
     is_widened: bool,
+}
+
+/// What bounds the points on which a group may run.
+#[derive(Clone, Copy)]
+pub struct Confinement {
+    pub mask: CondId,
+    /// Whether a member must not run outside the domain, and whether one may have to.
+    pub is_confined: bool,
+    pub may_stray: bool,
 }
 
 /// The stencil on one typical call.
@@ -236,9 +243,12 @@ impl Fuser<'_> {
             rows: fields.map(|place| row(place.access())).collect(),
             cost: cost(stencil, &statement.roots(), statement.space),
             checked: stencil.can_fault(statement).into(),
-            is_confined: target
-                .is_none_or(|place| !stencil.buffers[place.buffer].role.is_temporary()),
-            may_stray: !strays(&self.beyond, statement, &self.nestings[number]).is_empty(),
+            confinement: Confinement {
+                mask: statement.mask,
+                is_confined: target
+                    .is_none_or(|place| !stencil.buffers[place.buffer].role.is_temporary()),
+                may_stray: !strays(&self.beyond, statement, &self.nestings[number]).is_empty(),
+            },
             is_widened: false,
         }
     }
@@ -284,13 +294,14 @@ impl Fuser<'_> {
                 return Err("the next loop has no registers for more rows".into());
             }
             joined.steps.push(statement.origin);
-            joined.is_confined |= own.is_confined;
-            joined.may_stray |= own.may_stray;
+            let both = &mut joined.confinement;
+            both.is_confined |= own.confinement.is_confined;
+            both.may_stray |= own.confinement.may_stray;
             joined.is_widened |= self
                 .samples
                 .iter()
                 .any(|one| one.points[statement.origin] != one.points[leader.origin]);
-            if statement.mask != leader.mask || joined.is_confined && joined.may_stray {
+            if statement.mask != leader.mask || both.is_confined && both.may_stray {
                 return Err(OTHER_POINTS.into());
             }
         }

@@ -140,6 +140,7 @@ fn build_one(
         reads: Vec::new(),
         writes: Vec::new(),
         checked: Vec::new(),
+        loops: Vec::new(),
         extent: Block::EMPTY,
         is_sink: false,
         is_copy: false,

@@ -5,12 +5,14 @@ mod fuse;
 mod kernel;
 mod nest;
 mod phase;
+mod search;
 mod share;
 mod storage;
 
 pub use chain::{Chains, Link};
 pub use kernel::{Check, Kernel};
 pub use nest::Nester;
+pub use search::{Part, Search, Searches};
 
 use crate::analysis::{Graph, Nesting};
 use crate::compile::Options;
@@ -24,6 +26,7 @@ pub type Members = IdVec<StageId, Vec<usize>>;
 pub struct Scheduled {
     pub schedule: Schedule,
     pub chains: Chains,
+    pub searches: Searches,
     pub kernels: IdVec<StageId, Kernel>,
     pub members: Members,
 }
@@ -35,6 +38,7 @@ pub struct Staged {
     pub stages: IdVec<StageId, Stage>,
     pub kernels: IdVec<StageId, Kernel>,
     pub members: Members,
+    confinements: IdVec<StageId, fuse::Confinement>,
 }
 
 pub fn stages(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) -> Staged {
@@ -42,13 +46,19 @@ pub fn stages(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options)
     let nestings = Nesting::of_statements(&rewriter.stencil.body);
     let groups = fuse::fuse_statements(rewriter, &graph, &nestings, footprint, options);
     let (tree, stages, kernels) = kernel::build(rewriter, &groups, options);
-    let members: Members =
-        Node::statements(&groups).into_iter().map(|group| group.members.clone()).collect();
-    Staged { graph, tree, stages, kernels, members }
+    let groups = Node::statements(&groups);
+    let members = groups.iter().map(|group| group.members.clone()).collect();
+    let confinements = groups.iter().map(|group| group.confinement).collect();
+    Staged { graph, tree, stages, kernels, members, confinements }
 }
 
 pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Options) -> Scheduled {
-    let Staged { graph, tree, mut stages, kernels, members } = stages(rewriter, footprint, options);
+    let mut staged = stages(rewriter, footprint, options);
+    let searches = match options.search {
+        true => search::find_searches(rewriter, footprint, &mut staged),
+        false => Searches::new(),
+    };
+    let Staged { graph, tree, mut stages, kernels, members, .. } = staged;
     let (parts, mut placements) = phase::cut_into_phases(rewriter, &tree, &mut stages, options);
     let mut nester = Nester::new(rewriter, &graph, &stages, &members, options);
     let phases = parts
@@ -60,5 +70,5 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
     let mut schedule = Schedule { buffers, placements, stages, phases };
     let chainer = chain::Chainer { rewriter, kernels: &kernels, members: &members, options };
     let chains = if options.chain { chainer.chain_marches(&mut schedule) } else { Chains::new() };
-    Scheduled { schedule, chains, kernels, members }
+    Scheduled { schedule, chains, searches, kernels, members }
 }

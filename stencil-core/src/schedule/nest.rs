@@ -225,7 +225,7 @@ fn stage_ids(unit: &Unit) -> std::vec::IntoIter<StageId> {
         .into_iter()
 }
 
-fn holds_sweep(nodes: &[Unit]) -> bool {
+pub fn holds_sweep(nodes: &[Unit]) -> bool {
     nodes.iter().any(|node| match node {
         Node::Statement(_) => false,
         Node::Sweep(..) => true,

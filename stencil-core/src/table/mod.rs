@@ -119,9 +119,9 @@ impl<Statement> Node<Statement> {
     }
 
     /// Replaces each statement by any number of others, in order, and drops empty loops.
-    pub fn flat_map<Other, Others: IntoIterator<Item = Other>>(
-        nodes: &[Self],
-        change: &mut impl FnMut(&Statement) -> Others,
+    pub fn flat_map<'a, Other, Others: IntoIterator<Item = Other>>(
+        nodes: &'a [Self],
+        change: &mut impl FnMut(&'a Statement) -> Others,
     ) -> Vec<Node<Other>> {
         let mut changed = Vec::new();
         for node in nodes {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Buffer, Direction, Repeat};
 use crate::geometry::{Axes, Axis, Block, Interval};
-use crate::ids::{BufferId, IdVec, StageId, StepId};
+use crate::ids::{BufferId, IdVec, RepeatId, StageId, StepId};
 use crate::scalar::Op;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub enum Placement {
 pub enum Work {
     /// Generated code.
     Kernel,
+    /// Generated code that takes one point at a time through run-time loops.
+    Search,
     /// Combines the one read into the one write with an operation, along an axis.
     Fold(Op, Axis),
 }
@@ -49,6 +51,8 @@ pub struct Stage {
     pub writes: Vec<Access>,
     /// The statements that can fault, which they may do only on their own points.
     pub checked: Vec<StepId>,
+    /// The run-time loops within it, which go round only on their own points.
+    pub loops: Vec<RepeatId>,
     /// The offsets from a tile's own points at which the stage is needed for that tile.
     pub extent: Block,
     /// Whether the stage has an effect beyond a tile's scratch memory.
@@ -72,6 +76,11 @@ pub struct Stage {
 impl Stage {
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.reads.iter().chain(&self.writes)
+    }
+
+    /// A piece has a bit for each of `checked`, and then for each of `loops`.
+    pub fn bit_of(&self, repeat: RepeatId) -> usize {
+        self.checked.len() + self.loops.iter().take_while(|&&own| own != repeat).count()
     }
 }
 

@@ -13,4 +13,5 @@ mod marches;
 mod phases;
 mod reductions;
 mod rewrites;
+mod searches;
 mod workloads;

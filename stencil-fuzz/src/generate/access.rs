@@ -181,7 +181,7 @@ impl Generator {
         (Move::To(along), convert(to, ty))
     }
 
-    fn at_run_time_position(&mut self, want: Want) -> Option<Node> {
+    pub(super) fn at_run_time_position(&mut self, want: Want) -> Option<Node> {
         let movable = |variable: &Variable| match variable.class {
             Class::Field if !variable.is_mutable => variable.axes,
             Class::Field | Class::Temporary => {

@@ -2,7 +2,7 @@
 
 use stencil_core::geometry::{Axes, Axis};
 
-use super::access::{at_level, length};
+use super::access::{at_level, convert, length};
 use super::scope::{Class, Want};
 use super::statement::{assign, bind};
 use super::{Feature, Generator};
@@ -188,8 +188,9 @@ impl Generator {
         nodes
     }
 
-    /// A loop that a counter ends after a few rounds, if nothing else does.
-    pub(super) fn run_time_loop(&mut self) -> Vec<Node> {
+    /// A loop that a counter ends after a few rounds, if nothing else does. A search tests a value at
+    /// a run-time position.
+    pub(super) fn run_time_loop(&mut self, is_search: bool) -> Vec<Node> {
         let mut nodes = Vec::from_iter(self.chance(50).then(|| self.declaration(true)));
         let within = self.pick(&[
             self.axes,
@@ -198,8 +199,9 @@ impl Generator {
             self.axes & Axes::IJ,
             Axes::NONE,
         ]);
+        let within = if is_search { self.axes } else { within };
         let want = self.want(within, Axes::NONE).at_most(1);
-        let (name, form) = (self.fresh("n"), self.rng.u32(..3));
+        let (name, form) = (self.fresh("n"), if is_search { 1 } else { self.rng.u32(..3) });
         let counter = Node::name(&name, Scalar::I32);
         let limit = self.scalar(Scalar::I32, want).binary("&", Node::integer(3));
         let frozen = if self.place.in_sweep { Axes::IJ } else { Axes::IJK };
@@ -211,7 +213,10 @@ impl Generator {
             this.looping(frozen, |this| {
                 this.declare(&name, Scalar::I32.into(), Class::Temporary, counter_axes).reach =
                     Axes::NONE;
-                head = (form > 0).then(|| this.scalar(Scalar::BOOL, want));
+                let found = is_search.then(|| this.at_run_time_position(want)).flatten();
+                let found =
+                    found.map(|found| convert(this.down_to_scalar(found, want), Scalar::BOOL));
+                head = (form > 0).then(|| found.unwrap_or_else(|| this.scalar(Scalar::BOOL, want)));
                 let mut body = this.block();
                 if this.chance(30) {
                     body.children.extend(this.exit());

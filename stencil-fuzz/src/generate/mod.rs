@@ -55,6 +55,8 @@ features! {
     UnrolledLoops 20,
     RunTimeLoops 25,
     RunTimePositions 25,
+    /// Run-time loops that test a value at a run-time position.
+    Searches 20,
     /// Checks that nothing guards, and so may fail.
     Faults 10,
     Assertions 12,

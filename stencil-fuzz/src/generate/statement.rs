@@ -45,9 +45,12 @@ impl Generator {
             22..32 => Some(one(self.declaration(true))),
             32..46 => self.assignment().map(one),
             46..58 if may_nest => self.branching().map(one),
+            58..64 if may_nest && self.has(Feature::Searches) => Some(self.run_time_loop(true)),
             58..76 if may_nest => self.vertical_loops(),
             76..80 if may_nest && self.has(Feature::UnrolledLoops) => Some(self.unrolled_loop()),
-            80..86 if may_nest && self.has(Feature::RunTimeLoops) => Some(self.run_time_loop()),
+            80..86 if may_nest && self.has(Feature::RunTimeLoops) => {
+                Some(self.run_time_loop(false))
+            }
             86..90 if may_nest && self.has(Feature::LateValues) => self.late_value(),
             90..92 if self.has(Feature::Tuples) => Some(one(self.tuple_declaration())),
             92..94 if self.has(Feature::Tuples) => self.tuple_assignment().map(one),

@@ -1,26 +1,26 @@
 //! Runs a stage on a piece, as generated code would, and checks all that the code relies on.
 
+use std::collections::HashMap;
+
 use stencil::__private::kernel::{self, Fault, Piece};
 use stencil_core::Compiled;
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, IdVec, StageId};
-use stencil_core::interpret::{Evaluator, Inputs, LANES, Memory};
-use stencil_core::oir::Place;
+use stencil_core::interpret::{Inputs, LANES, Memory};
 use stencil_core::scalar::{Op, Value};
-use stencil_core::table::{Access, Direction, Stage, Work};
+use stencil_core::table::{Access, Direction, Node, Stage, Work};
 
+use super::point::{Point, Prepared, Problem};
 use super::shadow::{Record, Shadow, Slot};
 use crate::call::Call;
 
 /// A call with run-time loops that runs more pieces than this does not end.
 const MOST_PIECES: usize = 2_000_000;
 
-type Problem = &'static str;
-
 pub struct Kernels<'a> {
     compiled: &'a Compiled,
     inputs: &'a Inputs,
-    evaluators: IdVec<StageId, Evaluator<'a>>,
+    bodies: IdVec<StageId, Vec<Node<Prepared<'a>>>>,
     slots: IdVec<BufferId, Slot>,
     record: Record,
     /// Whether the points of a level are taken from the last to the first.
@@ -39,12 +39,15 @@ impl<'a> Kernels<'a> {
             let given = call.fields.get(&stencil.fields[field].name);
             given.map_or(Block::EMPTY, |given| given.components[0].extent())
         };
+        let prepare = |kernel| Prepared::new(stencil, inputs, kernel);
+        let body = |id| match compiled.searches.get(&id) {
+            Some(search) => Node::flat_map(&search.body, &mut |part| [prepare(&part.kernel)]),
+            None => vec![Node::Statement(prepare(&compiled.kernels[id]))],
+        };
         Self {
             compiled,
             inputs,
-            evaluators: compiled
-                .kernels
-                .map(|kernel| Evaluator::new(stencil, inputs, &stencil.exprs, &kernel.roots())),
+            bodies: compiled.kernels.ids().map(body).collect(),
             slots: stencil.buffers.map(|buffer| Slot {
                 ty: buffer.ty.resolve(&inputs.generics),
                 stored: buffer.role.field().map(stored),
@@ -109,9 +112,9 @@ impl<'a> Kernels<'a> {
         call: kernel::Call<'_>,
         piece: &Piece,
     ) -> Result<Option<Fault>, Problem> {
-        let (stage, kernel) =
-            (&self.compiled.table.schedule.stages[id], &self.compiled.kernels[id]);
-        let mut memory = Shadow { call, slots: &self.slots, record: &mut self.record };
+        let stage = &self.compiled.table.schedule.stages[id];
+        let mut memory =
+            Shadow { call, slots: &self.slots, record: &mut self.record, locals: HashMap::new() };
         self.pieces += usize::from(self.compiled.table.footprint.repeats > 0);
         if self.pieces > MOST_PIECES {
             return Err("a loop that does not end");
@@ -128,31 +131,20 @@ impl<'a> Kernels<'a> {
             let axes = self.compiled.stencil.buffers[stage.reads[0].buffer].axes;
             return fold(&mut memory, stage, axes, op, axis, &piece.block).map(|()| None);
         }
-        let evaluator = &mut self.evaluators[id];
+        let search = self.compiled.searches.get(&id);
         for at in points(&piece.block, stage.direction, self.is_reversed) {
-            evaluator.evaluate(&memory, at);
-            for check in
-                kernel.checks.iter().filter(|check| piece.enabled >> check.statement & 1 == 1)
-            {
-                if evaluator.value(check.fails).ok_or("a check of an unassigned value")?.get() {
-                    return Ok(Some(Fault { site: check.site.0, at }));
-                }
-            }
-            for (place, value) in &kernel.stores {
-                let is_in_column =
-                    |to: &[i64; 3]| self.inputs.geometry.domain[Axis::K].has(to[Axis::K]);
-                let to = match (evaluator.locate(place, at), evaluator.value(*value)) {
-                    (Some(to), _) => to,
-                    // Where its mask is false, a store puts back what it finds, at any level.
-                    (None, None) => continue,
-                    (None, Some(_)) => return Err("a store at an unassigned position"),
-                };
-                if Place::offsets(place).is_some() || is_in_column(&to) {
-                    let Slot { ty, stored } = self.slots[place.buffer];
-                    let junk =
-                        (self.has_ghosts && stored.is_some()).then(|| Value::new(77).cast(ty));
-                    memory.store(place.buffer, to, evaluator.value(*value).or(junk))?;
-                }
+            let locals = search.iter().flat_map(|search| &search.locals);
+            memory.locals = locals.map(|&local| (local, None)).collect();
+            let mut point = Point {
+                memory: &mut memory,
+                at,
+                stage,
+                enabled: piece.enabled,
+                column: self.inputs.geometry.domain[Axis::K],
+                has_ghosts: self.has_ghosts,
+            };
+            if let Some(fault) = point.run(&self.bodies[id])? {
+                return Ok(Some(fault));
             }
         }
         Ok(None)

@@ -5,6 +5,7 @@
 #[cfg(feature = "cuda")]
 pub(crate) mod gpu;
 pub(crate) mod kernels;
+mod point;
 mod shadow;
 
 use std::collections::BTreeMap;

@@ -26,6 +26,8 @@ pub struct Shadow<'a> {
     pub call: Call<'a>,
     pub slots: &'a IdVec<BufferId, Slot>,
     pub record: &'a mut Record,
+    /// The locals of a search, at the point that it has reached.
+    pub locals: HashMap<BufferId, Option<Value>>,
 }
 
 impl Shadow<'_> {
@@ -48,6 +50,10 @@ impl Shadow<'_> {
         point: [i64; 3],
         value: Option<Value>,
     ) -> Result<(), &'static str> {
+        if let Some(local) = self.locals.get_mut(&id) {
+            *local = value;
+            return Ok(());
+        }
         let (slot, address) =
             (self.slots[id], self.address(id, point).ok_or("a store outside memory")?);
         match (slot.stored, value) {
@@ -64,6 +70,9 @@ impl Shadow<'_> {
 
 impl Memory for Shadow<'_> {
     fn load(&self, id: BufferId, point: [i64; 3]) -> Option<Value> {
+        if let Some(&local) = self.locals.get(&id) {
+            return local;
+        }
         let (slot, address) = (self.slots[id], self.address(id, point)?);
         let is_valid = match slot.stored {
             Some(stored) => stored.contains(&Block(point.map(Interval::point))),
