@@ -64,7 +64,7 @@ pub struct Compiled {
 }
 
 pub fn compile(source: Stencil, options: &Options) -> Compiled {
-    let fingerprint = source.fingerprint(options.fast_math);
+    let fingerprint = source.fingerprint();
     let mut rewriter = Rewriter::new(source);
     if options.inline {
         transform::restate(&mut rewriter);
@@ -80,6 +80,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         schedule,
         sites: stencil.sites.clone(),
         fingerprint,
+        is_contracted: options.fast_math,
         parts: Vec::new(),
     };
     Compiled {

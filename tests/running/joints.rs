@@ -49,6 +49,25 @@ fn contracted(u: &Field<f64>, out: &mut Field<f64>) {
     out = 0.1 * u + 0.7;
 }
 
+const LEVELS: i32 = 3;
+const IS_ON: bool = true;
+const ORDER: u8 = 2;
+
+#[stencil]
+fn near_the_ground(u: &Field<f64>, out: &mut Field<f64>) {
+    out = if IS_ON && K < LEVELS { u } else { 0.0 };
+}
+
+#[stencil]
+fn times_order(u: &Field<f64>, out: &mut Field<f64>) {
+    out = u * ORDER as f64;
+}
+
+#[stencil]
+fn peak(u: &Field<f64>) -> f64 {
+    reduce::max(u)
+}
+
 #[stencil::function]
 fn twice(x: f64) -> f64 {
     2.0 * x
@@ -85,6 +104,46 @@ program!(
         Ok(0.0)
     },
     ["ran as one stencil", "3 times"]
+);
+
+program!(
+    with_constants_whose_types_show,
+    |u, v| {
+        let mut low = u.zeros_like();
+        let mut scaled = u.zeros_like();
+        let [_, _, levels] = low.shape();
+        near_the_ground(u, &mut low)?;
+        scale(&low, &mut scaled, levels as f64)?;
+        scale(&scaled, v, 0.5)?;
+        Ok(0.0)
+    },
+    ["3 calls from near_the_ground", "ran as one stencil"]
+);
+
+program!(
+    and_with_a_result_that_is_reduced,
+    |u, v| {
+        let mut result = v.zeros_like();
+        {
+            let mut work = u.zeros_like();
+            scale(u, &mut work, 0.5)?;
+            scale(&work, &mut result, 0.3)?;
+        }
+        let highest = peak(&result)?;
+        Ok(highest)
+    },
+    ["ran as one stencil"]
+);
+
+program!(
+    a_wrong_guess_of_a_type_is_told,
+    |u, v| {
+        let mut work = u.zeros_like();
+        times_order(u, &mut work)?;
+        scale(&work, v, 0.5)?;
+        Ok(0.0)
+    },
+    ["did not run as one stencil", "guessed wrong"]
 );
 
 program!(
@@ -191,25 +250,29 @@ program!(
         scale(&work, v, 0.5)?;
         Ok(0.0)
     },
-    ["2 calls from contracted", "never reach memory"]
+    ["did not run as one stencil", "one has `fast_math`"]
 );
 
 #[stencil::program]
-fn second_difference<T: Real>(u: &Field<T>, out: &mut Field<T>) -> Result<(), Error> {
-    let mut work = u.zeros_like();
-    gradient::on([0..64, 0..65, 0..65]).run(u, &mut work)?;
-    gradient(&work, out)
+fn second_difference<T: Real>(u: &Field<T>) -> Result<Field<T>, Error> {
+    let mut out = u.zeros_like();
+    {
+        let mut work = u.zeros_like();
+        gradient::on([0..64, 0..65, 0..65]).run(u, &mut work)?;
+        gradient(&work, &mut out)?;
+    }
+    Ok(out)
 }
 
 #[test]
 fn generic_stencils_are_joined_in_both_precisions() {
     fn check<T: Real>(value: fn(isize) -> T) {
         let u = Field::from_fn([64; 3], [2; 3], |[i, j, k]| value(i + j * j + k * k * k));
-        let [mut work, mut expected, mut found] = [(); 3].map(|()| u.zeros_like());
+        let [mut work, mut expected] = [(); 2].map(|()| u.zeros_like());
         gradient::on([0..64, 0..65, 0..65]).run(&u, &mut work).unwrap();
         gradient(&work, &mut expected).unwrap();
-        let (outcome, report) = stencil::explain(|| second_difference(&u, &mut found));
-        assert!(outcome.is_ok() && found == expected, "{report}");
+        let (found, report) = stencil::explain(|| second_difference(&u));
+        assert!(found.unwrap() == expected, "{report}");
         assert!(report.contains("ran as one stencil"), "{report}");
     }
     let tuning = stencil::__private::Tuning::for_threads(rayon::current_num_threads());

@@ -29,8 +29,12 @@ pub(super) fn substitute_joints(
     let (mut done, mut live) = (Vec::new(), HashSet::new());
     while !units.is_empty() {
         let is_dead = |memory| is_dropped(memory) && !live.contains(&memory);
-        let found = joints.iter().find_map(|&joint| {
-            let run = Run::ending(&units, joint)?;
+        let mut runs = Vec::from_iter(joints.iter().filter_map(|&one| Run::ending(&units, one)));
+        // Of a joint's precisions, at most one is that of the calls.
+        if runs.iter().any(Run::has_its_types) {
+            runs.retain(Run::has_its_types);
+        }
+        let found = runs.iter().find_map(|run| {
             let (count, line) = (run.calls.len(), run.units[0].line);
             let calls = || format!("{count} calls from {} at line {line} on", run.units[0].name);
             let replaced = run.replace(&is_dead);
@@ -80,9 +84,7 @@ impl<'a> Run<'a> {
             let is_of_call = |unit: &&Unit| call_of(unit).is_some_and(|it| Arc::ptr_eq(it, call));
             let count = units[..start].iter().rev().take_while(is_of_call).count();
             let phases = call.plan.tilings.iter().filter(|tiling| !tiling.area.is_empty());
-            let is_part = call.table.fingerprint == part.fingerprint
-                && call.compiled.generics.iter().all(|&ty| ty == part.real);
-            if !is_part || count != phases.count() {
+            if call.table.fingerprint != part.fingerprint || count != phases.count() {
                 return None;
             }
             calls.insert(0, (&**call, part));
@@ -91,8 +93,20 @@ impl<'a> Run<'a> {
         Some(Self { joint, units: &units[start..], calls })
     }
 
+    fn has_its_types(&self) -> bool {
+        self.calls.iter().all(|(call, part)| call.compiled.generics == part.generics)
+    }
+
     /// The units of the joint's call.
     fn replace(&self, is_dead: &dyn Fn(usize) -> bool) -> Result<Vec<Unit>, &'static str> {
+        if !self.has_its_types() {
+            return Err(
+                "the type of a constant or an alias was guessed wrong; a parameter's is known",
+            );
+        }
+        if self.calls.iter().any(|(call, _)| call.table.is_contracted) {
+            return Err("one has `fast_math`");
+        }
         // One that cannot wait has a whole temporary, which its caller goes on with.
         if self.calls.iter().any(|(call, _)| call.can_fault() || call.plan.storage.shared_bytes > 0)
         {
@@ -101,7 +115,9 @@ impl<'a> Run<'a> {
         let uses = self.uses()?;
         let work = self.work_memory();
         if !work.iter().all(|&memory| is_dead(memory)) {
-            return Err("a work field is needed afterwards");
+            return Err(
+                "a work field is needed afterwards, or not yet dropped; give it an inner block",
+            );
         }
         written_points(self.units, &|memory| work.contains(&memory))
             .map_err(|_| "some of a work field is read before it is written")?;

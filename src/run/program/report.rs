@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 const NOTHING_QUEUED: &str = "no call was queued; that takes a `#[stencil::program]` that returns a \
-    `Result`, and calls in it of the form `name(..)?`\n";
+    `Result`, and calls in it of the form `name(..)?` on fields that are not split\n";
 
 thread_local! {
     static LISTENER: RefCell<Option<Listener>> = const { RefCell::new(None) };

@@ -67,6 +67,7 @@ pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Ke
         schedule,
         sites,
         fingerprint: 0,
+        is_contracted: options.fast_math,
         parts: Vec::new(),
     };
     Kernels { program: Program { table, is_loose, launches, steps, entries }, text, explanation }

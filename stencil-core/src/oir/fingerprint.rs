@@ -5,18 +5,32 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::{Node, Stencil};
 
 impl Stencil {
-    /// Stencils with the same one compute the same from the same arguments.
-    pub fn fingerprint(&self, is_contracted: bool) -> u64 {
+    /// Stencils with the same one compute the same from the same arguments, but for `fast_math`.
+    pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let Self { axes, staggered, fields, scalars, tables, buffers, types, exprs, .. } = self;
-        (is_contracted, axes, staggered, fields.len(), scalars.len(), tables.len())
-            .hash(&mut hasher);
+        let Self {
+            axes,
+            staggered,
+            fields,
+            scalars,
+            tables,
+            buffers,
+            types,
+            exprs,
+            conds,
+            body,
+            name: _,
+            declarations: _,
+            sites: _,
+            repeats: _,
+        } = self;
+        (axes, staggered, fields.len(), scalars.len(), tables.len()).hash(&mut hasher);
         for buffer in buffers.values() {
             (buffer.role, buffer.axes, buffer.ty).hash(&mut hasher);
         }
         exprs.ids().for_each(|id| (&exprs[id], types[exprs.ty(id)]).hash(&mut hasher));
-        self.conds.formulas().values().as_slice().hash(&mut hasher);
-        add_nodes(&self.body, &mut hasher);
+        conds.formulas().values().as_slice().hash(&mut hasher);
+        add_nodes(body, &mut hasher);
         hasher.finish()
     }
 }

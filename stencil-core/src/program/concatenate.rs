@@ -19,8 +19,6 @@ pub type Obstacle = &'static str;
 pub struct Concatenation {
     pub stencil: Stencil,
     pub parts: Vec<Part>,
-    /// What generic types are taken to be.
-    real: ScalarType,
     /// The buffer of each component of each slot.
     shared: BTreeMap<(Slot, usize), BufferId>,
     steps: u32,
@@ -44,13 +42,18 @@ impl Renaming {
 }
 
 impl Concatenation {
-    pub fn new(name: String, axes: Axes, real: ScalarType) -> Self {
+    pub fn new(name: String, axes: Axes) -> Self {
         let stencil = Stencil { name, axes, ..Stencil::default() };
-        Self { stencil, parts: Vec::new(), real, shared: BTreeMap::new(), steps: 0 }
+        Self { stencil, parts: Vec::new(), shared: BTreeMap::new(), steps: 0 }
     }
 
     /// `slots` has one for each of the part's fields. Kept fields are numbered as they first appear.
-    pub fn append(&mut self, part: &Stencil, slots: Vec<Slot>) -> Result<(), Obstacle> {
+    pub fn append(
+        &mut self,
+        part: &Stencil,
+        generics: Vec<ScalarType>,
+        slots: Vec<Slot>,
+    ) -> Result<(), Obstacle> {
         if part.axes != self.stencil.axes {
             return Err("has other axes than the first");
         }
@@ -58,8 +61,7 @@ impl Concatenation {
         if part.sites.values().any(|site| site.entry.is_none()) {
             return Err("can fault");
         }
-        let real = self.real;
-        let types = part.types.map(|&ty| self.stencil.type_id(resolved(ty, real)));
+        let types = part.types.map(|&ty| self.stencil.type_id(Ty::Known(ty.resolve(&generics))));
         let inputs = |joint: &Input| Input { ty: types[joint.ty], ..joint.clone() };
         let mut renaming = Renaming {
             scalars: part.scalars.map(|scalar| self.stencil.scalars.push(inputs(scalar))),
@@ -71,7 +73,9 @@ impl Concatenation {
         for id in part.buffers.ids() {
             let declaration = part.declarations[id];
             let declaration = Declaration { ty: renaming.types[declaration.ty], ..declaration };
-            renaming.buffers.push(self.add_buffer(&part.buffers[id], declaration, &slots)?);
+            let ty = Ty::Known(part.buffers[id].ty.resolve(&generics));
+            let buffer = Buffer { ty, ..part.buffers[id].clone() };
+            renaming.buffers.push(self.add_buffer(&buffer, declaration, &slots)?);
         }
         for &cond in part.conds.formulas().values() {
             renaming.conds.push(self.add_cond(cond, &renaming)?);
@@ -82,8 +86,8 @@ impl Concatenation {
         let nodes = self.nodes(&part.body, &renaming)?;
         self.stencil.body.extend(nodes);
         self.stencil.repeats += part.repeats;
-        let (fingerprint, sees_levels) = (part.fingerprint(false), sees_levels(part));
-        self.parts.push(Part { fingerprint, real, slots, sees_levels });
+        let (fingerprint, sees_levels) = (part.fingerprint(), sees_levels(part));
+        self.parts.push(Part { fingerprint, generics, slots, sees_levels });
         Ok(())
     }
 
@@ -103,10 +107,10 @@ impl Concatenation {
         declaration: Declaration,
         slots: &[Slot],
     ) -> Result<BufferId, Obstacle> {
-        let (stencil, ty) = (&mut self.stencil, resolved(buffer.ty, self.real));
+        let stencil = &mut self.stencil;
         let mut add = |role| {
             stencil.declarations.push(declaration);
-            stencil.buffers.push(Buffer { role, ty, ..buffer.clone() })
+            stencil.buffers.push(Buffer { role, ..buffer.clone() })
         };
         let id = match buffer.role {
             Role::Result(_) => return Err("returns or prints a value"),
@@ -120,7 +124,7 @@ impl Concatenation {
             }
         };
         let known = &self.stencil.buffers[id];
-        let agrees = (known.axes, known.ty) == (buffer.axes, ty);
+        let agrees = (known.axes, known.ty) == (buffer.axes, buffer.ty);
         agrees.then_some(id).ok_or("has a field of another type than an earlier call")
     }
 
@@ -198,10 +202,6 @@ impl Concatenation {
             ..*old
         })
     }
-}
-
-fn resolved(ty: Ty, real: ScalarType) -> Ty {
-    if let Ty::Generic(_) = ty { Ty::Known(real) } else { ty }
 }
 
 fn sees_levels(part: &Stencil) -> bool {

@@ -3,17 +3,17 @@
 //! The stencils' macros deliver their tokens. Whatever stands in the way is no error: the calls
 //! are still there, and `stencil::explain` tells the reason.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
 use super::concatenate::{Concatenation, Obstacle};
+use super::guess;
 use super::runs::{Argument, Call};
 use crate::errors::Errors;
 use crate::expand::with_fallback;
 use crate::front::library::{Definition, Item};
 use crate::front::options::Options;
-use crate::front::types::Check;
 use crate::front::{Lowered, lower_stencil};
 use crate::ids::{FieldId, Id};
 use crate::scalar::ScalarType;
@@ -74,30 +74,35 @@ fn variants(calls: &[Fetched]) -> Result<Vec<Compiled>, String> {
         };
         let part = lower(definition, function).and_then(|lowered| {
             let slots = names.slots(&lowered, function, arguments)?;
-            Ok((lowered.stencil, slots))
+            Ok((lowered, slots))
         });
         parts.push(part.map_err(|obstacle| format!("`{}` {obstacle}", definition.name()))?);
     }
-    let stencils = || parts.iter().map(|(stencil, _)| stencil);
+    let stencils = || parts.iter().map(|(lowered, _)| &lowered.stencil);
     let size = |count: fn(&oir::Stencil) -> usize| stencils().map(count).sum::<usize>();
     if size(|part| part.exprs.count()) > limits::EXPRESSIONS
         || size(|part| part.statements().len()) > limits::STATEMENTS
     {
         return Err("they are too large".into());
     }
-    let name = stencils().map(|part| part.name.as_str()).collect::<Vec<_>>().join("_");
+    let name = stencils().map(|part| part.name.as_str()).collect::<Vec<_>>().join(" + ");
     let compile = |real| {
-        let mut joint = Concatenation::new(name.clone(), parts[0].0.axes, real);
+        let mut joint = Concatenation::new(name.clone(), parts[0].0.stencil.axes);
         for (part, slots) in &parts {
-            let appended = joint.append(part, slots.clone());
-            appended.map_err(|obstacle| format!("`{}` {obstacle}", part.name))?;
+            let appended = guess::generics(part, real)
+                .and_then(|generics| joint.append(&part.stencil, generics, slots.clone()));
+            appended.map_err(|obstacle| format!("`{}` {obstacle}", part.stencil.name))?;
         }
         require_legal(&joint.stencil)?;
         let mut compiled = crate::compile(joint.stencil, &crate::Options::default());
         compiled.table.parts = joint.parts;
         Ok(compiled)
     };
-    precisions(stencils()).into_iter().map(compile).collect()
+    let variants = Vec::from_iter(precisions(stencils()).into_iter().map(compile));
+    match variants.iter().any(Result::is_ok) {
+        true => Ok(variants.into_iter().flatten().collect()),
+        false => variants.into_iter().collect(),
+    }
 }
 
 fn lower(definition: &Definition, function: &syn::ItemFn) -> Result<Lowered, Obstacle> {
@@ -108,21 +113,15 @@ fn lower(definition: &Definition, function: &syn::ItemFn) -> Result<Lowered, Obs
     let (library, options, mut errors) =
         (Default::default(), Options::default(), Errors::default());
     let lowered = lower_stencil(definition, function, &library, &options, &[], &mut errors);
-    let lowered = lowered.map_err(|_| "needs its options")?;
-    let needs_no_real = |(check, _): &(Check, Span)| match check {
-        Check::Meets(Ty::Generic(_), requirement) => !requirement.is_met_by(ScalarType::F64),
-        Check::Exhaustive(..) => true,
-        _ => false,
-    };
-    match lowered.checks.iter().any(needs_no_real) {
-        true => Err("names a type that is not a real"),
-        false => Ok(lowered),
-    }
+    lowered.map_err(|_| "needs its options")
 }
 
-/// The texts of the arguments that are kept fields, and of those that are work fields.
+/// The texts of the arguments that are fields.
 #[derive(Default)]
-struct Names([Vec<String>; 2]);
+struct Names {
+    kept: Vec<String>,
+    work: Vec<String>,
+}
 
 impl Names {
     fn slots(
@@ -138,7 +137,7 @@ impl Names {
             };
             let Argument { text, is_work } =
                 arguments.get(function.sig.inputs.iter().position(is_named)?)?;
-            let known = &mut self.0[usize::from(*is_work)];
+            let known = if *is_work { &mut self.work } else { &mut self.kept };
             let number = known.iter().position(|other| other == text).unwrap_or(known.len());
             known.extend((number == known.len()).then(|| text.clone()));
             Some(if *is_work { Slot::Work(number) } else { Slot::Kept(FieldId::new(number)) })

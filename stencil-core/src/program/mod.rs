@@ -7,6 +7,7 @@
 
 mod calls;
 mod concatenate;
+mod guess;
 mod inert;
 mod joint;
 mod runs;

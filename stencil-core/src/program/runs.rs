@@ -14,6 +14,8 @@ use crate::front::names::{as_path, bare};
 
 /// A chain of macros cannot be much longer.
 const MOST_CALLS: usize = 32;
+/// The methods of a field that do not look at its values.
+const OF_THE_LAYOUT: [&str; 3] = ["zeros_like", "shape", "halo"];
 
 /// An argument, by its text.
 #[derive(Clone, PartialEq)]
@@ -38,25 +40,30 @@ pub fn work_fields(function: &syn::ItemFn) -> Vec<String> {
 #[derive(Default)]
 struct Uses {
     made: Vec<String>,
-    /// The names that stand anywhere but as an argument, or before `.zeros_like()`.
+    /// The names that stand anywhere but as an argument, or before a method of the layout.
     other: Vec<String>,
 }
 
 impl Visit<'_> for Uses {
     fn visit_local(&mut self, local: &syn::Local) {
+        let Some(init) = &local.init else { return };
         let pattern = if let Pat::Type(typed) = &local.pat { &*typed.pat } else { &local.pat };
-        if let (Pat::Ident(name), Some(init)) = (pattern, &local.init)
-            && matches!(bare(&init.expr), Expr::MethodCall(call) if call.method == "zeros_like")
+        if let (Pat::Ident(name), Expr::MethodCall(call)) = (pattern, bare(&init.expr))
+            && call.method == "zeros_like"
         {
             self.made.push(name.ident.to_string());
         }
-        visit::visit_local(self, local);
+        match bare(&init.expr) {
+            // A call that gives a value is in no run, so its fields are needed after one.
+            Expr::Try(attempt) => self.visit_expr(&attempt.expr),
+            _ => visit::visit_local(self, local),
+        }
     }
 
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
-            Expr::Try(attempt) if stencil_call(&attempt.expr).is_some() => {}
-            Expr::MethodCall(call) if call.method == "zeros_like" => {}
+            Expr::Try(attempt) if may_be_stencil(&attempt.expr) => {}
+            Expr::MethodCall(call) if OF_THE_LAYOUT.iter().any(|name| call.method == name) => {}
             Expr::Path(name) => self.other.push(source_text(name)),
             _ => visit::visit_expr(self, expr),
         }
@@ -64,10 +71,15 @@ impl Visit<'_> for Uses {
 
     /// A call in the function's last line needs no `?`.
     fn visit_stmt(&mut self, statement: &Stmt) {
-        if !matches!(statement, Stmt::Expr(last, None) if stencil_call(last).is_some()) {
+        if !matches!(statement, Stmt::Expr(last, None) if may_be_stencil(last)) {
             visit::visit_stmt(self, statement);
         }
     }
+}
+
+/// `Ok(field)` has the form of a call too.
+fn may_be_stencil(expr: &Expr) -> bool {
+    stencil_call(expr).is_some_and(|call| !call.path.is_ident("Ok"))
 }
 
 /// The runs of a block, each under the number of its last statement. A run lasts from a work

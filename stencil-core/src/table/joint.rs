@@ -20,7 +20,7 @@ pub struct Part {
     /// That of the stencil whose statements were taken.
     pub fingerprint: u64,
     /// What each of its generic types was taken to be.
-    pub real: ScalarType,
+    pub generics: Vec<ScalarType>,
     /// One for each of its fields.
     pub slots: Vec<Slot>,
     /// Whether it depends on where its column starts or ends.

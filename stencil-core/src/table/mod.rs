@@ -23,6 +23,8 @@ pub struct Table {
     pub sites: IdVec<SiteId, Site>,
     /// That of its OIR, by which a joint stencil knows it.
     pub fingerprint: u64,
+    /// Whether it has `fast_math`, which no joint stencil does.
+    pub is_contracted: bool,
     /// If it is a joint stencil, the calls that it stands for.
     pub parts: Vec<Part>,
 }
