@@ -142,10 +142,10 @@ impl Tiling {
 
     /// Cuts an axis into equal tiles of about `most` points, if it may be cut.
     fn limit(&mut self, axis: Axis, most: i64) {
+        let most = most.max(1);
         if self.splits.has(axis) && most < self.size[axis] {
             let divide_up = |a: i64, b: i64| (a + b - 1) / b;
-            let size =
-                divide_up(self.area[axis].len(), divide_up(self.area[axis].len(), most.max(1)));
+            let size = divide_up(self.area[axis].len(), divide_up(self.area[axis].len(), most));
             let grain = if axis == Axis::I && most >= ROW_GRAIN { ROW_GRAIN } else { 1 };
             self.size[axis] = divide_up(size, grain) * grain;
         }
