@@ -16,6 +16,8 @@ use crate::{reference, scheduled};
 
 /// The calls that each check makes of a stencil.
 const CALLS: usize = 4;
+/// A longer stencil can take minutes to interpret on the smallest tiles.
+const MOST_STATEMENTS: usize = 400;
 /// A smaller stencil has other calls for the same seed, so it gets several seeds to fail on.
 const SEEDS_WHILE_SHRINKING: u64 = 4;
 
@@ -60,6 +62,7 @@ pub fn accepted(
     loop {
         let program = generate(rng.u64(..), allowed);
         match catch_unwind(|| Case::new(&program.to_string())) {
+            Ok(Ok(case)) if case.stencil.statements().len() > MOST_STATEMENTS => {}
             Ok(Ok(case)) => return Ok((program, case, errors)),
             Ok(Err(refusal)) => errors.extend(refusal.into_iter().take(1)),
             Err(_) => return Err(program.into()),

@@ -18,7 +18,7 @@ use crate::call::{Call, Outcome};
 use crate::syntax::{GRAV, Program, RADIUS, WEIGHTS};
 
 /// How far the box reaches beyond the domain. A wider one is tried if a value is missing.
-const MARGINS: [i64; 3] = [2, 7, 20];
+const MARGINS: [i64; 4] = [2, 7, 20, 40];
 
 /// Describes how an outcome differs from what the stencil means.
 pub fn check(program: &Program, call: &Call, outcome: &Outcome) -> Result<(), String> {
