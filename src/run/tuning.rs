@@ -15,7 +15,7 @@ pub struct Tuning {
     pub least_parallel_work: i64,
     /// The bytes of cache that a core has to itself.
     pub core_cache: i64,
-    /// Fields of more bytes than this together are prefetched and streamed.
+    /// The bytes of the cache that the threads share.
     pub last_cache: i64,
     /// Whether that is almost as fast as the core's own.
     pub is_last_cache_near: bool,
@@ -34,6 +34,11 @@ pub struct Tuning {
 impl Tuning {
     /// About how many threads share a last-level cache.
     pub(crate) const SHARERS: usize = 16;
+
+    /// The bytes of fields that can be counted on to stay in the last cache.
+    pub(super) fn kept_in_last_cache(&self) -> i64 {
+        self.last_cache / 4 * 3
+    }
 
     /// Has the plans that this thread makes from now on use these sizes.
     pub fn force(self) {
