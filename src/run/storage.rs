@@ -191,7 +191,7 @@ impl Storage {
             || schedule.buffers.ids().filter(|&id| schedule.placements[id] == Placement::Shared);
         let bytes = |id: BufferId| spans[id].len().saturating_mul(sizes.element(id));
         let is_beyond_caches =
-            shared().map(bytes).fold(0, i64::saturating_add) > sizes.tuning.kept_in_last_cache();
+            shared().map(bytes).fold(0, i64::saturating_add) > sizes.tuning.last_cache;
         let reads = schedule.stages.values().flat_map(|stage| &stage.reads);
         let read: HashSet<_> = reads.map(|read| read.buffer).collect();
         for id in shared() {

@@ -35,11 +35,6 @@ impl Tuning {
     /// About how many threads share a last-level cache.
     pub(crate) const SHARERS: usize = 16;
 
-    /// The bytes of fields that can be counted on to stay in the last cache.
-    pub(super) fn kept_in_last_cache(&self) -> i64 {
-        self.last_cache / 4 * 3
-    }
-
     /// Has the plans that this thread makes from now on use these sizes.
     pub fn force(self) {
         FORCED.set(Some(self));

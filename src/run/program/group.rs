@@ -73,7 +73,7 @@ pub(super) fn groups(units: Vec<Unit>, tuning: &Tuning) -> impl Iterator<Item = 
     // Then tiles would save nothing, and their wedges and narrow bands have a cost.
     let is_cached = tuning.is_last_cache_near
         && tuning.tile.is_none()
-        && fields.into_values().fold(0, i64::saturating_add) <= tuning.kept_in_last_cache();
+        && fields.into_values().fold(0, i64::saturating_add) <= tuning.last_cache / 4 * 3;
     if is_cached && units.len() > 1 {
         report::note(|| "the calls ran one by one, as their fields fit in a fast cache".into());
     }
