@@ -44,11 +44,7 @@ impl Error {
         at: [i64; 3],
         message: Option<String>,
     ) -> Self {
-        let point: Vec<_> =
-            footprint.axes.iter().map(|axis| format!("{axis} = {}", at[axis])).collect();
-        let (name, problem, point) = (&footprint.name, &site.problem, point.join(", "));
-        let message = message.map(|text| format!(": {text}")).unwrap_or_default();
-        let message = format!("{name}: {problem} at {point}, in `{}`{message}", site.statement);
+        let message = site.describe(footprint, at, message);
         Self(Box::new(Details { message, is_fault: true }))
     }
 

@@ -101,6 +101,23 @@ pub enum Outcome {
     Fault(String),
 }
 
+/// The message of a random assertion at any site, as generated code would format it.
+pub fn message(_site: usize, shown: &[Value]) -> Option<String> {
+    shown.first().map(|value| format!("found {value}"))
+}
+
+/// Any fault may stand for another, but one assertion at one point shows one value.
+fn compare_faults(found: &str, expected: &str) -> Result<(), String> {
+    // Under rustc, a statement's tokens are spaced in another way.
+    let texts = [found, expected].map(|text| text.replace(char::is_whitespace, ""));
+    match texts.each_ref().map(|text| text.split_once("`:found")) {
+        [Some((place, value)), Some((same, wanted))] if place == same && value != wanted => {
+            Err(format!("a wrong message: {found}, not {wanted}"))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Whether two values have the same bits. All NaNs are alike.
 fn is_same(a: Option<Value>, b: Option<Value>) -> bool {
     let is_nan = |value: Value| value.cast(ScalarType::F64).get::<f64>().is_nan();
@@ -122,7 +139,7 @@ fn compare_fields(found: &Arrays, expected: &Arrays) -> Result<(), String> {
 }
 
 impl Outcome {
-    /// Describes the first difference from what is `expected`. Any fault may stand for another.
+    /// Describes the first difference from what is `expected`.
     pub fn compare(&self, expected: &Self) -> Result<(), String> {
         match (self, expected) {
             (Self::Done { fields, results }, Self::Done { fields: wanted, results: values }) => {
@@ -137,7 +154,7 @@ impl Outcome {
             (Self::Refused { fields, .. }, Self::Refused { fields: wanted, .. }) => {
                 compare_fields(fields, wanted)
             }
-            (Self::Fault(_), Self::Fault(_)) => Ok(()),
+            (Self::Fault(found), Self::Fault(wanted)) => compare_faults(found, wanted),
             (Self::Refused { message, .. }, _) => Err(format!("an unexpected refusal: {message}")),
             (_, Self::Refused { message, .. }) => Err(format!("a missed refusal: {message}")),
             (Self::Fault(fault), _) => Err(format!("an unexpected fault: {fault}")),

@@ -1,6 +1,7 @@
 //! A stencil's source with its OIR, and what the oracle says of its calls.
 
 use stencil_core::demand::Geometry;
+use stencil_core::geometry::Axis;
 use stencil_core::ids::{BufferId, FieldId};
 use stencil_core::interpret::{Fields, Inputs, Stop, interpret};
 use stencil_core::oir::{Input, Stencil};
@@ -8,7 +9,7 @@ use stencil_core::scalar::Value;
 use stencil_core::table::{Field, Footprint, Role, Switch};
 use stencil_core::{analysis, front};
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, Outcome, message};
 use crate::signature::{Signature, scalar};
 use crate::syntax::{GRAV, MODES, RADII, RADIUS, Scalar, Type, WEIGHTS};
 
@@ -139,12 +140,14 @@ impl Case {
                 }
                 Ok(Some(Outcome::Done { fields: arrays, results }))
             }
-            Err(Stop::Fault { site, point }) => {
-                let site = &self.stencil.sites[site];
-                Ok(Some(Outcome::Fault(format!(
-                    "{} in `{}` at {point:?}",
-                    site.problem, site.statement
-                ))))
+            Err(Stop::Fault { site, mut point, shown }) => {
+                let (sites, site) = (&self.stencil.sites, &self.stencil.sites[site]);
+                // The text does not tell one copy of an unrolled or inlined statement from another.
+                let copies = sites.values().filter(|other| other.statement == site.statement);
+                let is_alone = copies.filter(|other| other.problem == site.problem).count() == 1;
+                point[Axis::K] += call.first_level.unwrap_or(0);
+                let message = message(0, &shown).filter(|_| is_alone);
+                Ok(Some(Outcome::Fault(site.describe(&self.footprint, point, message))))
             }
             Err(Stop::Endless) => Ok(None),
             Err(Stop::Undefined(place)) => Err(format!("an unassigned value: it decides {place}")),

@@ -112,14 +112,22 @@ impl Speller<'_> {
         for check in &kernel.checks {
             text.extend(self.values(&[check.fails], &mut known));
             let (fails, bit, site) = (value(check.fails), check.statement, check.site.0);
+            let shown = kernel.shown(&self.point.compiled.stencil.sites[check.site]);
+            let shown = self.stores(&shown, &mut known.clone());
             text.extend(quote!(if #fails && (ALL_ENABLED || call.is_enabled(#bit)) {
                 cold_path();
+                #shown
                 return Some(Fault { site: #site, at: [at[0] + x as i64, at[1], at[2]] });
             }));
         }
-        text.extend(self.values(&kernel.roots(), &mut known));
-        text.extend(kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored))));
+        text.extend(self.stores(kernel, &mut known));
         quote!({ #text })
+    }
+
+    fn stores(&mut self, kernel: &Kernel, known: &mut HashSet<ExprId>) -> TokenStream {
+        let mut text = self.values(&kernel.roots(), known);
+        text.extend(kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored))));
+        text
     }
 
     /// Defines those that `roots` need and that are not `known` yet.

@@ -41,8 +41,8 @@ pub type Fields = HashMap<BufferId, Array>;
 /// Why the interpreter did not reach the end.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stop {
-    /// The stencil faults, as the language defines it.
-    Fault { site: SiteId, point: [i64; 3] },
+    /// The stencil faults, as the language defines it. `shown` has the values for the site's message.
+    Fault { site: SiteId, point: [i64; 3], shown: Vec<Value> },
     /// A run-time loop did not end.
     Endless,
     /// The outcome depends on memory that the call need not have, or has not assigned. Either the
@@ -201,7 +201,11 @@ impl Machine<'_> {
             match evaluator.evaluate(storage, from) {
                 None => {}
                 Some(Alarm { site, is_certain: true }) => {
-                    return Err(Stop::Fault { site, point: from });
+                    let load = |&id| storage.load(id, evaluator.locate(&Place::centre(id), from)?);
+                    return Err(match stencil.sites[site].shown.iter().map(load).collect() {
+                        Some(shown) => Stop::Fault { site, point: from, shown },
+                        None => self.undefined("a message", statement, from),
+                    });
                 }
                 Some(_) => return Err(self.undefined("a check", statement, from)),
             }

@@ -13,7 +13,7 @@ use crate::geometry::{Axes, Axis, Block};
 use crate::ids::{BufferId, ExprId, IdVec, SiteId, StageId};
 use crate::oir::{Action, Expr, Place, Statement, Stencil};
 use crate::scalar::Op;
-use crate::table::{Direction, Node, Stage, Ty, Work};
+use crate::table::{Direction, Node, Site, Stage, Ty, Work};
 use crate::transform::Rewriter;
 
 /// What a stage does at each point: it evaluates everything, and then stores.
@@ -40,6 +40,12 @@ impl Kernel {
         let stores =
             self.stores.iter().flat_map(|(place, value)| place.positions().chain([*value]));
         stores.chain(self.checks.iter().map(|check| check.fails)).collect()
+    }
+
+    /// What must be stored even if a check fails: the values for its message.
+    pub fn shown(&self, site: &Site) -> Self {
+        let stores = self.stores.iter().filter(|(place, _)| site.shown.contains(&place.buffer));
+        Self { stores: stores.copied().collect(), checks: Vec::new(), row: self.row }
     }
 
     pub fn loads(&self, stencil: &Stencil) -> Vec<Place> {

@@ -53,6 +53,17 @@ pub struct Site {
     pub entry: Option<(TableId, usize)>,
 }
 
+impl Site {
+    /// The text of a fault here. `at` is in the positions of the fields.
+    pub fn describe(&self, footprint: &Footprint, at: [i64; 3], message: Option<String>) -> String {
+        let point: Vec<_> =
+            footprint.axes.iter().map(|axis| format!("{axis} = {}", at[axis])).collect();
+        let (name, problem, point) = (&footprint.name, &self.problem, point.join(", "));
+        let message = message.map(|text| format!(": {text}")).unwrap_or_default();
+        format!("{name}: {problem} at {point}, in `{}`{message}", self.statement)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Direction {
     Forward,

@@ -121,7 +121,7 @@ impl<'a> Prepared<'a> {
             fields,
             scalars: inputs.scalars.values().as_slice(),
             tables: &[],
-            message: |_, _| None,
+            message: crate::call::message,
             results: &mut self.results,
         }
     }

@@ -18,6 +18,7 @@ const MOST_ROUNDS: usize = 100_000;
 pub type Problem = &'static str;
 
 pub struct Prepared<'a> {
+    stencil: &'a Stencil,
     kernel: &'a Kernel,
     evaluator: RefCell<Evaluator<'a>>,
 }
@@ -25,7 +26,7 @@ pub struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub fn new(stencil: &'a Stencil, inputs: &'a Inputs, kernel: &'a Kernel) -> Self {
         let evaluator = Evaluator::new(stencil, inputs, &stencil.exprs, &kernel.roots());
-        Self { kernel, evaluator: evaluator.into() }
+        Self { stencil, kernel, evaluator: evaluator.into() }
     }
 }
 
@@ -82,12 +83,18 @@ impl Point<'_, '_> {
         let (kernel, at, mut evaluator) =
             (prepared.kernel, self.at, prepared.evaluator.borrow_mut());
         evaluator.evaluate(self.memory, at);
+        let mut failed = None;
         for check in kernel.checks.iter().filter(|check| self.is_enabled(check.statement)) {
             if evaluator.value(check.fails).ok_or("a check of an unassigned value")?.get() {
-                return Ok(Some(Fault { site: check.site.0, at }));
+                failed = Some(check.site);
+                break;
             }
         }
-        for (place, value) in &kernel.stores {
+        let stores = match failed {
+            Some(site) => kernel.shown(&prepared.stencil.sites[site]).stores,
+            None => kernel.stores.clone(),
+        };
+        for (place, value) in &stores {
             let to = match (evaluator.locate(place, at), evaluator.value(*value)) {
                 (Some(to), _) => to,
                 // Where its mask is false, a store puts back what it finds, at any level.
@@ -100,6 +107,6 @@ impl Point<'_, '_> {
                 self.memory.store(place.buffer, to, evaluator.value(*value).or(junk))?;
             }
         }
-        Ok(None)
+        Ok(failed.map(|site| Fault { site: site.0, at }))
     }
 }

@@ -81,7 +81,7 @@ impl Interpreter {
             fields,
             scalars: inputs.scalars.values().as_slice(),
             tables: &[],
-            message: |_, _| None,
+            message: crate::call::message,
             results: &mut results,
         };
         RUNNING.set((&raw mut kernels).cast());
