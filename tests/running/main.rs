@@ -6,3 +6,4 @@ mod levels;
 mod programs;
 mod refusals;
 mod rows;
+mod searches;

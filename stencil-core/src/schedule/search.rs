@@ -97,6 +97,11 @@ fn stage_ids(nodes: &[Tree]) -> Vec<StageId> {
     Node::statements(nodes).into_iter().copied().collect()
 }
 
+/// Whether a stage matters only to the same point of a search.
+fn only_feeds(stage: &Stage, locals: &BTreeSet<BufferId>) -> bool {
+    !stage.is_sink && stage.writes.iter().all(|to| locals.contains(&to.buffer))
+}
+
 struct Finder<'a> {
     stencil: &'a Stencil,
     footprint: &'a Footprint,
@@ -245,9 +250,7 @@ impl Finder<'_> {
     /// Whether each stage may run on the points of the others too, whatever the call.
     fn may_share_points(&self, ids: &[StageId], locals: &BTreeSet<BufferId>) -> bool {
         let Staged { stages, confinements, .. } = self.staged;
-        let only_feeds = |&id: &StageId| {
-            !stages[id].is_sink && stages[id].writes.iter().all(|to| locals.contains(&to.buffer))
-        };
+        let only_feeds = |&id: &StageId| only_feeds(&stages[id], locals);
         let Some(&leader) = ids.iter().find(|id| !only_feeds(id)) else { return false };
         let has_its_mask = |id: &StageId| {
             let mask = confinements[*id].mask;
@@ -294,7 +297,10 @@ impl Finder<'_> {
         let body = Node::flat_map(nodes, &mut |&id| {
             let (part, mut kernel) = (&old.stages[id], old.kernels[id].clone());
             kernel.checks.iter_mut().for_each(|check| check.statement += stage.checked.len());
-            stage.steps.extend(&part.steps);
+            // A feeder may have points beyond the mask of the others, which do not test it.
+            if !only_feeds(part, &locals) {
+                stage.steps.extend(&part.steps);
+            }
             stage.checked.extend(&part.checked);
             add(&mut stage.reads, &part.reads);
             add(&mut stage.writes, &part.writes);
@@ -302,6 +308,9 @@ impl Finder<'_> {
             stage.cost += part.cost;
             [Part { kernel, members: old.members[id].clone() }]
         });
+        for repeat in Node::repeats(nodes) {
+            add(&mut stage.reads, &[Access::centre(repeat.active)]);
+        }
         self.origins.push(ids);
         let id = self.stages.push(stage);
         self.searches.insert(id, Search { body, locals });
