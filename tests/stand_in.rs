@@ -59,6 +59,25 @@ fn a_call_waits_only_for_a_value_or_a_fault() {
 }
 
 #[test]
+fn a_division_of_an_alias_is_waited_for_only_if_it_is_an_integer() {
+    type Float = f64;
+    type Count = i32;
+
+    #[stencil]
+    fn divide(u: &mut Field<Float, I>, by: Float) {
+        u /= by;
+    }
+    #[stencil]
+    fn share(n: &mut Field<Count, I>, by: Count) {
+        n /= by;
+    }
+    let mut u = ones(4).unwrap();
+    assert_eq!(count(|| divide(&mut u, 0.0)), [1, 0, 0]);
+    let mut n = Field::<Count, I>::zeros([4], [0]).to_device().unwrap();
+    assert!(share(&mut n, 0).unwrap_err().is_fault());
+}
+
+#[test]
 fn a_program_uploads_a_table_once_and_waits_once() {
     #[stencil::program]
     fn steps(

@@ -34,7 +34,8 @@ impl Key {
             Switch::Constant(scalar) => Some((scalar, on.contains(&switch))),
             Switch::Present(_) => None,
         });
-        let entries: Option<Vec<_>> = sizes.table.sites.values().map(|site| site.entry).collect();
+        let sites = sizes.table.sites.values().filter(|site| !site.is_idle(sizes.generics));
+        let entries: Option<Vec<_>> = sites.map(|site| site.entry).collect();
         Self {
             entries: entries.map(|entries| (has_entries(arguments, &entries), entries)),
             generics: sizes.generics.to_vec(),

@@ -63,6 +63,13 @@ fn times_order(u: &Field<f64>, out: &mut Field<f64>) {
     out = u * ORDER as f64;
 }
 
+type Float = f64;
+
+#[stencil]
+fn divide(u: &Field<Float>, out: &mut Field<Float>, by: Float) {
+    out = u / by;
+}
+
 #[stencil]
 fn peak(u: &Field<f64>) -> f64 {
     reduce::max(u)
@@ -118,6 +125,17 @@ program!(
         Ok(0.0)
     },
     ["3 calls from near_the_ground", "ran as one stencil"]
+);
+
+program!(
+    with_a_division_of_an_alias,
+    |u, v| {
+        let mut work = u.zeros_like();
+        divide(u, &mut work, 0.3)?;
+        scale(&work, v, 0.5)?;
+        Ok(0.0)
+    },
+    ["2 calls from divide", "ran as one stencil"]
 );
 
 program!(

@@ -30,9 +30,11 @@ pub(super) fn substitute_joints(
     while !units.is_empty() {
         let is_dead = |memory| is_dropped(memory) && !live.contains(&memory);
         let mut runs = Vec::from_iter(joints.iter().filter_map(|&one| Run::ending(&units, one)));
-        // Of a joint's precisions, at most one is that of the calls.
+        // Of a joint's precisions, at most one is that of the calls. If none is, one says so for all.
         if runs.iter().any(Run::has_its_types) {
             runs.retain(Run::has_its_types);
+        } else {
+            runs.truncate(1);
         }
         let found = runs.iter().find_map(|run| {
             let (count, line) = (run.calls.len(), run.units[0].line);
@@ -100,9 +102,8 @@ impl<'a> Run<'a> {
     /// The units of the joint's call.
     fn replace(&self, is_dead: &dyn Fn(usize) -> bool) -> Result<Vec<Unit>, &'static str> {
         if !self.has_its_types() {
-            return Err(
-                "the type of a constant or an alias was guessed wrong; a parameter's is known",
-            );
+            return Err("the type of a constant or an alias was guessed wrong; \
+                pass the value as a parameter, with its type written out");
         }
         if self.calls.iter().any(|(call, _)| call.table.is_contracted) {
             return Err("one has `fast_math`");

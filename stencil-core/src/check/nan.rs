@@ -56,6 +56,7 @@ fn checked(stencil: &mut Stencil, statement: &Statement, text: &str) -> Option<E
         statement: text.into(),
         shown: Vec::new(),
         entry: None,
+        divided: None,
     };
     let site = stencil.sites.push(site);
     Some(stencil.exprs.add_like(value, Expr::Checked { value, fails, context, site }))

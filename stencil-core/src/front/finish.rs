@@ -6,7 +6,7 @@ use super::Message;
 use crate::ids::{ExprId, IdVec, SiteId, StepId, TypeId};
 use crate::oir::{Action, Expr, Exprs, Node, Stencil};
 use crate::scalar::Op;
-use crate::table::Ty;
+use crate::table::{Site, Ty};
 
 /// `is_real` tells the types that cannot be integers, so that dividing by them needs no check.
 /// Gives the new number of each site that is left.
@@ -35,19 +35,19 @@ pub fn finish(
         let (mut expr, ty) = (old[id].map_operands(|operand| new[&operand]), types[old.ty(id)]);
         let same = match &mut expr {
             Expr::Cast(operand) if exprs.ty(*operand) == ty => Some(*operand),
-            Expr::Checked { value, fails, site, .. } => match &exprs[*fails] {
-                Expr::Apply(Op::IsIntegerZero, divisor)
-                    if is_real(stencil.types[exprs.ty(divisor[0])]) =>
-                {
+            Expr::Checked { value, fails, site, .. } => {
+                let divided = match &exprs[*fails] {
+                    Expr::Apply(Op::IsIntegerZero, by) => Some(stencil.types[exprs.ty(by[0])]),
+                    _ => None,
+                };
+                if divided.is_some_and(&is_real) {
                     Some(*value)
-                }
-                _ => {
-                    *site = *sites
-                        .entry(*site)
-                        .or_insert_with(|| stencil.sites.push(old_sites[*site].clone()));
+                } else {
+                    let details = Site { divided, ..old_sites[*site].clone() };
+                    *site = *sites.entry(*site).or_insert_with(|| stencil.sites.push(details));
                     None
                 }
-            },
+            }
             _ => None,
         };
         new.insert(id, same.unwrap_or_else(|| exprs.add(expr, ty, old.span(id))));

@@ -401,6 +401,7 @@ impl<'a> Lowering<'a> {
             statement: String::new(),
             shown: Vec::new(),
             entry: None,
+            divided: None,
         })
     }
 

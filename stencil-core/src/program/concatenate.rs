@@ -58,7 +58,7 @@ impl Concatenation {
             return Err("has other axes than the first");
         }
         // The run time has seen to it that fixed entries of tables are there.
-        if part.sites.values().any(|site| site.entry.is_none()) {
+        if part.sites.values().any(|site| site.entry.is_none() && !site.is_idle(&generics)) {
             return Err("can fault");
         }
         let types = part.types.map(|&ty| self.stencil.type_id(Ty::Known(ty.resolve(&generics))));

@@ -15,6 +15,7 @@ pub use reduction::Reduction;
 pub use schedule::{Lead, Nest, Phase, Placement, Schedule, Stage, Work};
 
 use crate::ids::{BufferId, IdVec, RepeatId, SiteId, StepId, TableId};
+use crate::scalar::ScalarType;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Table {
@@ -51,9 +52,16 @@ pub struct Site {
     pub shown: Vec<BufferId>,
     /// If it only checks that a table has a fixed entry, these.
     pub entry: Option<(TableId, usize)>,
+    /// If it only checks a division, the type that is divided.
+    pub divided: Option<Ty>,
 }
 
 impl Site {
+    /// Whether it is left with nothing to check, now that aliases and generics are known.
+    pub fn is_idle(&self, generics: &[ScalarType]) -> bool {
+        self.divided.is_some_and(|ty| ty.resolve(generics).is_real())
+    }
+
     /// The text of a fault here. `at` is in the positions of the fields.
     pub fn describe(&self, footprint: &Footprint, at: [i64; 3], message: Option<String>) -> String {
         let point: Vec<_> =
