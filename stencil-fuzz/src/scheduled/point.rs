@@ -90,11 +90,8 @@ impl Point<'_, '_> {
                 break;
             }
         }
-        let stores = match failed {
-            Some(site) => kernel.shown(&prepared.stencil.sites[site]).stores,
-            None => kernel.stores.clone(),
-        };
-        for (place, value) in &stores {
+        let shown = failed.map(|site| kernel.shown(&prepared.stencil.sites[site]));
+        for (place, value) in &shown.as_ref().unwrap_or(kernel).stores {
             let to = match (evaluator.locate(place, at), evaluator.value(*value)) {
                 (Some(to), _) => to,
                 // Where its mask is false, a store puts back what it finds, at any level.
