@@ -1,7 +1,7 @@
 //! Where each point of a field lies in memory.
 
 use super::block::Block;
-use super::memory::{CACHE_PERIOD, LINE};
+use super::memory::{CACHE_PERIOD, LINE, STORE_PERIOD};
 use crate::axes::{NAMES, widen};
 use crate::{Axes, Element, RawField};
 
@@ -213,6 +213,11 @@ fn pad_plane(bytes: usize) -> Option<usize> {
     if bytes < SPREAD_FROM {
         return Some(bytes);
     }
+    // Nor may a few planes come to just over or under the period, or a sweep would wait for its stores.
+    let period = STORE_PERIOD / 4;
+    let aliases =
+        bytes > period / 2 && bytes.checked_add(CACHE_PERIOD)? % period < 2 * CACHE_PERIOD;
+    let bytes = bytes.checked_add(if aliases { 2 * CACHE_PERIOD } else { 0 })?;
     (bytes.div_ceil(LINE) | 1).checked_mul(LINE)
 }
 
@@ -235,6 +240,15 @@ mod tests {
                 assert_ne!(row % 512, 0);
                 assert_eq!((plane % 16, placed.layout.component_stride % 16), (8, 8));
             }
+        }
+    }
+
+    #[test]
+    fn no_near_level_lies_a_period_of_stores_away() {
+        for (rows, levels) in (1..1100).flat_map(|rows| [1, 2, 4].map(|levels| (rows, levels))) {
+            let plane = padded::<f64, IJK>([256, rows, 8], [0; 3]).layout.strides[2] as usize * 8;
+            let (apart, near) = (levels * plane, CACHE_PERIOD / 2);
+            assert!(apart <= near || (apart + near) % STORE_PERIOD > 2 * near, "{rows} rows");
         }
     }
 

@@ -12,9 +12,14 @@ use crate::run::program;
 pub(crate) const LINE: usize = 64;
 /// Addresses this many bytes apart compete for one set of the first-level cache.
 pub(super) const CACHE_PERIOD: usize = 4096;
+/// Intel's cores take a load to need an earlier store that lies a multiple of this away in physical
+/// memory. With huge pages that can hold for a whole loop, which then takes up to four times as long.
+pub(super) const STORE_PERIOD: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 /// Smaller allocations are not worth the bytes that staggering skips.
 const STAGGER_FROM: usize = 16 * CACHE_PERIOD;
+/// Staggering skips at most one part in this many of a mapping.
+const LENGTH_PER_STAGGER: usize = 32;
 
 /// Bytes that start on a cache line and are zero at first.
 ///
@@ -68,7 +73,7 @@ impl Memory {
         if bytes >= HUGE_PAGE && cfg!(all(any(unix, windows), not(miri))) {
             Self::mapped(bytes)
         } else if bytes >= STAGGER_FROM {
-            Self::on_heap(bytes, CACHE_PERIOD, next_stagger())
+            Self::on_heap(bytes, CACHE_PERIOD, next_stagger(0))
         } else {
             Self::on_heap(bytes, LINE, 0)
         }
@@ -97,7 +102,7 @@ impl Memory {
     }
 
     fn mapped(len: usize) -> Option<Self> {
-        let stagger = next_stagger();
+        let stagger = next_stagger(STORE_PERIOD.min(len / LENGTH_PER_STAGGER));
         let map = MmapRaw::from(MmapMut::map_anon(len.checked_add(HUGE_PAGE + stagger)?).ok()?);
         let aligned = distance_to(HUGE_PAGE, map.as_mut_ptr());
         #[cfg(target_os = "linux")]
@@ -118,12 +123,17 @@ fn distance_to(alignment: usize, from: *mut u8) -> usize {
     from.addr().wrapping_neg() % alignment
 }
 
-/// Bytes to skip, so that the same point of successive fields falls in different cache sets.
-fn next_stagger() -> usize {
-    // Odd, so that every line has its turn; near 64 / φ², so that neighbours stay far apart.
-    const STEP: usize = 23 * LINE;
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    NEXT.fetch_add(STEP, Ordering::Relaxed) % CACHE_PERIOD
+fn next_stagger(range: usize) -> usize {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    stagger(COUNT.fetch_add(1, Ordering::Relaxed), range)
+}
+
+/// Bytes to skip, so that the same point of successive fields falls in different cache sets, and in
+/// different pages of `range` bytes.
+fn stagger(number: usize, range: usize) -> usize {
+    // Odd, so that every place has its turn; near 1 / φ² of them, so that neighbours stay far apart.
+    let (line, part) = (number.wrapping_mul(23) % 64, number.wrapping_mul(97) % 256);
+    part * (range / CACHE_PERIOD) / 256 * CACHE_PERIOD + line * LINE
 }
 
 #[cfg(test)]
@@ -149,6 +159,16 @@ mod tests {
             let sets = all.each_ref().map(|one| one.as_ptr().addr() % CACHE_PERIOD);
             // Other tests allocate meanwhile, so two of the four may coincide.
             assert!(sets.iter().any(|&set| set != sets[0]), "{sets:?}");
+        }
+    }
+
+    #[test]
+    fn successive_fields_start_pages_apart() {
+        for range in [HUGE_PAGE / LENGTH_PER_STAGGER, STORE_PERIOD] {
+            for (number, further) in (0..300).flat_map(|number| [1, 2, 3].map(|by| (number, by))) {
+                let [own, other] = [number, number + further].map(|one| stagger(one, range));
+                assert!(own < range && own.abs_diff(other) > range / 16, "{own} and {other}");
+            }
         }
     }
 
