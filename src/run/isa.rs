@@ -119,24 +119,30 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
     while ks.has(k) {
         let mut j = js.start - R::WARM_UP;
         while j < js.end {
-            let soon = ahead.at_row(j, k, sign);
-            let mut done = 0;
+            let (mut soon, end) = ahead.run_from(j, k, sign);
+            let end = Ord::min(end, js.end);
             loop {
-                let (at, part) = (
-                    [is.start + done as i64, opaque(j), opaque(k)],
-                    Ord::min(len - done, R::LONGEST),
-                );
-                // SAFETY: the caller's promise; only rows along I have a limit.
-                let fault = unsafe { R::run::<VECTOR>(call, at, part, js.start, soon) };
-                if fault.is_some() {
-                    return fault;
+                let mut done = 0;
+                loop {
+                    let (at, part) = (
+                        [is.start + done as i64, opaque(j), opaque(k)],
+                        Ord::min(len - done, R::LONGEST),
+                    );
+                    // SAFETY: the caller's promise; only rows along I have a limit.
+                    let fault = unsafe { R::run::<VECTOR>(call, at, part, js.start, soon) };
+                    if fault.is_some() {
+                        return fault;
+                    }
+                    done += part;
+                    if done == len {
+                        break;
+                    }
                 }
-                done += part;
-                if done == len {
+                (j, soon) = (j + 1, ahead.after(soon));
+                if j >= end {
                     break;
                 }
             }
-            j += 1;
         }
         k += sign;
     }

@@ -98,6 +98,11 @@ impl Piece {
         if self.strides[0] == 0 { self.block } else { self.joined() }
     }
 
+    /// Only tests ask.
+    pub fn is_braided(&self) -> bool {
+        self.ahead.is_braided()
+    }
+
     #[inline(never)]
     fn joined(&self) -> Block {
         let mut block = self.block;

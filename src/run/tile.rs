@@ -84,16 +84,25 @@ fn pieces_in(
     let needed = around(tile, &stage.extent, tiling.splits & stage.space);
     job.plan.pieces[id].iter().filter_map(move |piece| {
         let block = Some(piece.block.intersect(&needed)).filter(|block| !block.is_empty())?;
-        let ahead = match job.onward {
-            Onward::AlongJ(rows) => Ahead::along_j(rows.max(tiling.rows_ahead)),
-            Onward::Paced { top, pace } => Ahead::paced(top, pace),
-            Onward::AsPlanned if !stage.space.has(Axis::K) => Ahead::along_j(tiling.rows_ahead),
-            Onward::AsPlanned => {
-                let rows = Interval::new(block[Axis::J].start - stage.warm_up, block[Axis::J].end);
-                Ahead::through_levels(tiling.rows_ahead, rows, piece.block[Axis::K])
-            }
+        let rows = Interval::new(block[Axis::J].start - stage.warm_up, block[Axis::J].end);
+        let by = |distance| match stage.space.has(Axis::K) {
+            true => Ahead::through_levels(distance, rows, piece.block[Axis::K]),
+            false => Ahead::along_j(distance),
         };
-        let strides = common_strides(schedule, stage, buffers, &block);
+        let ahead = match (job.onward, tiling.braid) {
+            (Onward::AlongJ(rows), _) => Ahead::along_j(rows.max(tiling.rows_ahead)),
+            (Onward::Paced { top, pace }, _) => Ahead::paced(rows.start - top, pace),
+            (Onward::AsPlanned, Some(braid)) => {
+                let run = braid.run(rows.len());
+                by(run).braided(run, block[Axis::I].len(), braid)
+            }
+            (Onward::AsPlanned | Onward::NextLevel, _) => by(tiling.rows_ahead),
+        };
+        let strides = if ahead.is_braided() {
+            [0; 2]
+        } else {
+            common_strides(schedule, stage, buffers, &block)
+        };
         Some(Piece { block, ahead, strides, enabled: piece.enabled })
     })
 }

@@ -7,9 +7,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
-use stencil_core::ids::{BufferId, RepeatId, StageId};
+use stencil_core::ids::{BufferId, Id, RepeatId, StageId};
 use stencil_core::table::{Phase, Placement, Schedule};
 
+use super::ahead::Braid;
 use super::plan::Sizes;
 use super::sequence::is_sequence;
 use super::watch::watched;
@@ -22,6 +23,10 @@ const LENGTH_PER_OVERLAP: i64 = 4;
 const ROW_GRAIN: i64 = 64;
 /// Longer rows would push each other out of the first caches.
 const LONGEST_ROW: i64 = 2048;
+/// But memory that is far is read best without gaps, so these stay whole if no plane is read again.
+const LONGEST_WHOLE_ROW: i64 = 8192;
+/// More fields are streams enough for memory, without a braid.
+const MOST_BRAIDED: usize = 4;
 /// Shorter rows are fetched from memory too slowly, whatever they save in the cache.
 const SHORTEST_ROW: i64 = 256;
 /// To fill a step, a tile may have this many times the rows that fit the cache.
@@ -43,6 +48,7 @@ pub(super) struct Tiling {
     pub(super) steps: [i64; 3],
     /// How many rows a prefetch reaches ahead.
     pub(super) rows_ahead: i64,
+    pub(super) braid: Option<Braid>,
     pub(super) threads: usize,
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
@@ -92,6 +98,7 @@ impl Tiling {
             size,
             steps: [1; 3],
             rows_ahead: 1,
+            braid: None,
             threads,
             is_reversed: tuning.is_reversed,
             touched,
@@ -100,16 +107,46 @@ impl Tiling {
             Some(most) => Axis::ALL.into_iter().for_each(|axis| tiling.limit(axis, most[axis])),
             None => {
                 tiling.fit_cache(sizes, phase);
-                tiling.feed_threads();
+                tiling.feed_threads(sizes, phase);
             }
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
-        let fields =
-            tiling.touched.keys().filter(|&&id| schedule.placements[id] == Placement::Shared);
-        let point: i64 = fields.map(|&id| sizes.element(id)).sum();
+        let point: i64 = tiling.shared(schedule).map(|id| sizes.element(id)).sum();
+        tiling.braid = tiling.braid(sizes);
         tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling
+    }
+
+    fn shared(&self, schedule: &Schedule) -> impl Iterator<Item = BufferId> {
+        self.touched.keys().copied().filter(|&id| schedule.placements[id] == Placement::Shared)
+    }
+
+    /// What its shared buffers have on the domain.
+    fn bytes(&self, sizes: &Sizes<'_>) -> i64 {
+        let (schedule, domain) = (&sizes.table.schedule, &sizes.accepted.geometry.domain);
+        let points = |id| domain.project(schedule.buffers[id].axes).len();
+        let bytes = self.shared(schedule).map(|id| points(id).saturating_mul(sizes.element(id)));
+        bytes.fold(0, i64::saturating_add)
+    }
+
+    /// For one kernel that reads long stretches of a few fields from memory.
+    fn braid(&self, sizes: &Sizes<'_>) -> Option<Braid> {
+        let (schedule, tuning) = (&sizes.table.schedule, sizes.tuning);
+        let mut kernels = self.stages.iter().filter(|&&id| schedule.stages[id].feeds.is_none());
+        let space = schedule.stages[*kernels.next()?].space;
+        let fields = self.shared(schedule).filter(|&id| schedule.buffers[id].axes == space);
+        let strides = fields.map(|id| {
+            let layout = sizes.layouts[schedule.buffers[id].role.field()?.index()]?;
+            Some(layout.strides[Axis::J] as i64)
+        });
+        let strides: Vec<_> = strides.collect::<Option<_>>()?;
+        let pays = !tuning.is_last_cache_near
+            && self.bytes(sizes) > tuning.last_cache
+            && kernels.next().is_none()
+            && strides.len() <= MOST_BRAIDED;
+        let [len, rows] = [Axis::I, Axis::J].map(|axis| self.length(sizes, axis));
+        Braid::new(rows, len, &strides).filter(|_| pays)
     }
 
     pub(super) fn count(&self) -> i64 {
@@ -165,7 +202,10 @@ impl Tiling {
 
     fn fit_cache(&mut self, sizes: &Sizes<'_>, phase: &Phase) {
         let schedule = &sizes.table.schedule;
-        self.limit(Axis::I, LONGEST_ROW);
+        let (cache, is_near) = (sizes.tuning.core_cache / 2, sizes.tuning.is_last_cache_near);
+        let revisited = revisited(schedule, phase);
+        let stays_whole = !is_near && self.alive(sizes, &revisited) == 0;
+        self.limit(Axis::I, if stays_whole { LONGEST_WHOLE_ROW } else { LONGEST_ROW });
         let keeps_all_levels = |id: &BufferId| {
             let is_whole =
                 matches!(schedule.placements[*id], Placement::Private { windows: [_, _, None] });
@@ -174,8 +214,6 @@ impl Tiling {
         if self.touched.keys().any(keeps_all_levels) {
             self.limit(Axis::K, self.shortest(Axis::K));
         }
-        let (cache, is_near) = (sizes.tuning.core_cache / 2, sizes.tuning.is_last_cache_near);
-        let revisited = revisited(schedule, phase);
         let alive = self.alive(sizes, &revisited);
         if alive > cache && !is_near {
             let fitting = self.length(sizes, Axis::I) * cache / alive;
@@ -185,7 +223,10 @@ impl Tiling {
             // Short steps are dearer than scratch that spills into a near cache.
             let step = if is_near && !self.is_sequence { self.rows_per_step(sizes) } else { 1 };
             let step = step.min(rows.max(1) * MOST_SPILL);
-            self.limit(Axis::J, rows.max(step).max(self.shortest(Axis::J)));
+            // To load more of the neighbours' rows costs less than to spill into a far cache.
+            let shortest = self.shortest(Axis::J) / if is_near { 1 } else { 2 };
+            let shortest = shortest.max(self.shortest_for_scratch(schedule, Axis::J));
+            self.limit(Axis::J, rows.max(step).max(shortest));
         }
     }
 
@@ -215,11 +256,15 @@ impl Tiling {
         alive.fold(0, i64::saturating_add)
     }
 
-    fn feed_threads(&mut self) {
+    fn feed_threads(&mut self, sizes: &Sizes<'_>, phase: &Phase) {
         let threads = self.threads as i64;
+        // A thread that took another's tile would have to fetch it from that one's cache.
+        let stays = self.bytes(sizes) <= threads * sizes.tuning.core_cache
+            && !sizes.tuning.is_last_cache_near
+            && phase.body.len() == 1;
+        let each = if stays { 1 } else { TILES_PER_THREAD };
         // Spare tiles are cut only where that wastes next to nothing; those that threads need, anyway.
-        let rounds =
-            [(TILES_PER_THREAD * threads, 16), (threads, LENGTH_PER_OVERLAP), (threads, 1)];
+        let rounds = [(each * threads, 16), (threads, LENGTH_PER_OVERLAP), (threads, 1)];
         for (wanted, length_per_overlap) in rounds {
             let mut axes = [Axis::J, Axis::K];
             axes.sort_by_key(|&axis| {

@@ -19,6 +19,7 @@ struct Run {
     /// The points that its kernel takes as one row.
     row: i64,
     streams: bool,
+    is_braided: bool,
 }
 
 fn machine(threads: usize) -> Tuning {
@@ -59,6 +60,7 @@ fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -
             block: piece.block,
             row: piece.rows()[Axis::I].len(),
             streams,
+            is_braided: piece.is_braided(),
         });
         None
     };
@@ -91,6 +93,12 @@ fn the_planes_that_a_tile_reads_again_fit_the_cache() {
     let tiles = runs("out = u[K - 1] + u + u[K + 1];", [512, 512, 8], &machine(1));
     assert_eq!(longest(&tiles, Axis::I), 512);
     assert!(3 * 512 * longest(&tiles, Axis::J) * 8 <= MEBIBYTE);
+}
+
+#[test]
+fn a_wide_star_gets_few_rows_rather_than_spill() {
+    let star = "out = u[J - 4] + u[J + 4] + u[K - 4] + u[K + 4];";
+    assert_eq!(longest(&runs_with_halo(star, [800, 64, 9], 4, &machine(1)), Axis::J), 16);
 }
 
 #[test]
@@ -144,6 +152,36 @@ fn stores_do_not_stream_if_they_fit_or_are_read() {
     for (body, shape) in [("out = u[I + 1];", [32; 3]), ("out += u[I + 1];", [256; 3])] {
         assert!(!runs(body, shape, &machine(1)).iter().any(|run| run.streams), "{body}");
     }
+}
+
+#[test]
+fn long_stretches_beyond_the_last_cache_are_braided() {
+    for shape in [[512, 512, 8], [20_000, 100, 1]] {
+        assert!(runs("out = u[I + 1];", shape, &machine(1)).iter().all(|run| run.is_braided));
+    }
+}
+
+#[test]
+fn what_is_cached_or_in_short_stretches_is_not_braided() {
+    let near = Tuning { is_last_cache_near: true, ..machine(1) };
+    for (shape, tuning) in
+        [([512, 512, 1], machine(1)), ([512, 4, 1024], machine(1)), ([512, 512, 8], near)]
+    {
+        assert!(!runs("out = u[I + 1];", shape, &tuning).iter().any(|run| run.is_braided));
+    }
+}
+
+#[test]
+fn fields_that_fit_the_cores_caches_get_one_tile_for_each() {
+    let tuning = Tuning { least_parallel_work: 1, ..machine(2) };
+    let tiles = |levels| runs("out = u[J + 1];", [128, 128, levels], &tuning).len();
+    assert_eq!([tiles(8), tiles(32)], [2, 8]);
+}
+
+#[test]
+fn long_rows_stay_whole_unless_planes_are_read_again() {
+    let row = |body| longest(&runs(body, [6000, 4, 4], &machine(1)), Axis::I);
+    assert_eq!([row("out = u[J + 1];"), row("out = u[K + 1] - u;")], [6000, 2048]);
 }
 
 fn row_without_gaps(body: &str) -> i64 {

@@ -31,7 +31,7 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
     let onward = if group.shape.innermost() == Axis::J && group.tile[Axis::K] == 1 {
         Onward::AlongJ(1)
     } else {
-        Onward::AsPlanned
+        Onward::NextLevel
     };
     let outcome = match &group.members[..] {
         [Member { unit, .. }] if !matches!(unit.work, Work::Fused(_)) => {
