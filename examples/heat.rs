@@ -93,10 +93,10 @@ fn simulate<S: Space>(&Options { size, steps, .. }: &Options) -> Result<Field<f6
         advance(&mut u, &mut next, batch.len())?;
     }
     let u = u.to_host()?;
-    let seconds = start.elapsed().as_secs_f64();
+    let time = start.elapsed();
     bar.finish_and_clear();
-    let speed = (size as f64).powi(3) * steps as f64 / seconds / 1e6;
-    println!("{steps} steps of {size}³ cells in {seconds:.2} s: {speed:.0} million cells a second");
+    let speed = (size as f64).powi(3) * steps as f64 / time.as_secs_f64() / 1e6;
+    println!("{steps} steps of {size}³ cells took {time:.2?}: {speed:.0} million cells a second");
     Ok(u)
 }
 

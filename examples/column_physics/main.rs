@@ -116,7 +116,7 @@ fn simulate<S: Space>(&Options { size, levels, steps, .. }: &Options) -> Result<
     }
     let budgets = [first_budget, budget(&air)?];
     bar.finish_and_clear();
-    println!("{steps} steps of {size}² columns with {levels} layers took {:.1?}", clock.elapsed());
+    println!("{steps} steps of {size}² columns with {levels} layers took {:.2?}", clock.elapsed());
     Ok(Outcome { rain: air.rain.to_host()?, fallen: air.fallen.to_host()?, budgets })
 }
 

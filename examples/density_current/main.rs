@@ -99,7 +99,7 @@ fn simulate<S: Space>(options: &Options) -> Result<State> {
     }
     let last = state.to_space()?;
     bar.finish_and_clear();
-    println!("{} s at a spacing of {spacing:.0} m took {:.1?}", end - start, clock.elapsed());
+    println!("{} s at a spacing of {spacing:.0} m took {:.2?}", end - start, clock.elapsed());
     Ok(last)
 }
 

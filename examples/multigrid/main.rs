@@ -95,7 +95,7 @@ fn solve<S: Space>(class: Class) -> Result<()> {
     let published = class.published_norm();
     let difference = (norm / published - 1.0).abs();
     println!(
-        "Class {class:?}: {CYCLES} cycles on {}³ points took {:.1?}",
+        "Class {class:?}: {CYCLES} cycles on {}³ points took {:.2?}",
         class.size(),
         clock.elapsed()
     );
