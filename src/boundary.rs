@@ -242,6 +242,15 @@ impl Pattern {
         }
     }
 
+    /// How far a source can lie from its position in a halo, unless it is periodic.
+    pub(crate) fn reach(self, halo: i64) -> i64 {
+        match self {
+            Self::Nearest => halo,
+            Self::Mirror => 2 * halo - 1,
+            Self::Periodic | Self::Staggered => 2 * halo,
+        }
+    }
+
     /// The position in `0..size` whose value `position` in the halo takes, and whether it is
     /// reached by an odd number of reflections. `size` is at least [`Self::points_needed`].
     #[inline]

@@ -6,6 +6,8 @@ use stencil::prelude::*;
 
 /// The farthest that any order reaches.
 const MAX_REACH: usize = 8;
+/// The pressure at rest. Ahead of a front, zero would give subnormal numbers, which are slow on many processors.
+const HUM: f32 = 1e-15;
 
 /// One leapfrog step, of order `2 R` in space. `other` has the last pressure, and gets the next.
 #[stencil(R in [1, 2, 4, 8])]
@@ -22,7 +24,7 @@ fn leapfrog<const R: usize>(
         let along_k = pressure[K - n] + pressure[K + n];
         laplacian += weights[n] * (along_i + along_j + along_k);
     }
-    let kept = medium.kept_i * medium.kept_j * medium.kept_k;
+    let kept = medium.kept_i * (medium.kept_j * medium.kept_k);
     other = kept * (2.0 * pressure - kept * other + medium.courant_squared * laplacian);
 }
 
@@ -79,7 +81,7 @@ pub struct Shot<S: Space> {
     pub traces: Field<f32, IJ, S>,
 }
 
-/// The pressure at two times, in a medium. Its halo stays zero.
+/// The pressure at two times, in a medium. Its halo stays at rest.
 pub struct Wavefield<S: Space, const R: usize> {
     pub pressure: Field<f32, IJK, S>,
     previous: Field<f32, IJK, S>,
@@ -88,8 +90,8 @@ pub struct Wavefield<S: Space, const R: usize> {
 
 impl<S: Space, const R: usize> Wavefield<S, R> {
     pub fn at_rest(medium: Medium<S>) -> Result<Self, Error> {
-        let pressure = Field::<f32>::zeros(medium.courant_squared.shape(), [R; 3]).to_space()?;
-        Ok(Self { previous: pressure.zeros_like(), pressure, medium })
+        let rest = Field::<f32>::from_fn(medium.courant_squared.shape(), [R; 3], |_| HUM);
+        Ok(Self { pressure: rest.to_space()?, previous: rest.to_space()?, medium })
     }
 
     /// Each tile takes several steps while it is in the cache, its source and receivers included.

@@ -80,7 +80,10 @@ pub(crate) fn fill_halo<T: Element, A: Axes>(
     }
     for axis in Axis::ALL.into_iter().filter(|&axis| layout.below[axis] > 0) {
         let (halo, size) = (layout.below[axis] as i64, layout.shape[axis] as i64);
-        let reach = if let Rule::Constant(_) = rule { 0 } else { 2 * halo };
+        let reach = match rule {
+            Rule::Constant(_) => 0,
+            Rule::Copy(pattern) | Rule::Signed(pattern, _) => pattern.reach(halo),
+        };
         let is_whole =
             axis as usize == A::INDICES[0] || matches!(rule, Rule::Copy(Pattern::Periodic));
         let parts = match is_whole {
@@ -110,6 +113,11 @@ pub(crate) fn fill_halo<T: Element, A: Axes>(
             );
             if is_whole {
                 work.splits = work.splits - axis.into();
+            } else {
+                // It writes only its own points, and later work need not keep behind the others.
+                let reads = work.touches.iter().map(|&touch| Touch { writes: false, ..touch });
+                let own = |&touch| Touch { offsets: geometry::Block::ZERO, ..touch };
+                work.touches = reads.chain(work.touches.iter().map(own)).collect();
             }
             program::defer(work)?;
         }

@@ -10,7 +10,7 @@ use std::iter::Peekable;
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 
 use super::report;
-use super::unit::{Touch, Unit};
+use super::unit::{Touch, Unit, Work};
 use crate::run::Tuning;
 
 const LONGEST_ROW: i64 = 1024;
@@ -68,7 +68,7 @@ pub(super) fn groups(units: Vec<Unit>, tuning: &Tuning) -> impl Iterator<Item = 
     let fields: HashMap<_, _> = units
         .iter()
         .flat_map(|unit| &unit.touches)
-        .map(|touch| (touch.memory, touch.stored.len().saturating_mul(touch.element)))
+        .map(|touch| (touch.memory, touch.bytes()))
         .collect();
     // Then tiles would save nothing, and their wedges and narrow bands have a cost.
     let is_cached = tuning.is_last_cache_near
@@ -78,13 +78,44 @@ pub(super) fn groups(units: Vec<Unit>, tuning: &Tuning) -> impl Iterator<Item = 
         report::note(|| "the calls ran one by one, as their fields fit in a fast cache".into());
     }
     let mut units = units.into_iter().peekable();
-    std::iter::from_fn(move || {
+    let alone = |unit| next_group(&mut std::iter::once(unit).peekable(), tuning);
+    let batches = std::iter::from_fn(move || {
         units.peek()?;
-        Some(match is_cached {
-            true => next_group(&mut units.by_ref().take(1).peekable(), tuning),
-            false => next_group(&mut units, tuning),
-        })
-    })
+        if is_cached {
+            return Some(Vec::from_iter(units.next().map(alone)));
+        }
+        let group = next_group(&mut units, tuning);
+        if !group.is_wasteful(tuning) {
+            return Some(vec![group]);
+        }
+        let Unit { name, line, .. } = group.members[0].unit;
+        report::note(|| {
+            format!(
+                "the calls from {name} at line {line} on ran one by one, as tiles would move more memory"
+            )
+        });
+        Some(group.members.into_iter().map(|member| alone(member.unit)).collect())
+    });
+    batches.flatten()
+}
+
+impl Group {
+    /// Whether its tiles are shifted so far, for so few calls, that they fetch more than plain calls do.
+    fn is_wasteful(&self, tuning: &Tuning) -> bool {
+        let (shape, rows) = (&self.shape, self.tile[Axis::J]);
+        let is_steep = shape.is_blocked() && 2 * shape.lag[Axis::J] >= rows;
+        if !is_steep || tuning.tile.is_some() || shape.bytes() <= tuning.last_cache {
+            return false;
+        }
+        let calls = self.members.iter().filter(|one| !matches!(one.unit.work, Work::Points(_)));
+        let plain = calls.flat_map(|call| &call.unit.touches).map(|touch| touch.bytes() as f64);
+        let tiled = shape.fields.values().map(|Field { touch, touched: [all, written] }| {
+            let fetched = rows + all.lagging[Axis::J].len() - 1;
+            let ways = if written.lagging.is_empty() { 1.0 } else { 2.0 };
+            ways * touch.bytes() as f64 * fetched as f64 / rows as f64
+        });
+        tiled.sum::<f64>() > plain.sum()
+    }
 }
 
 fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tuning: &Tuning) -> Group {
@@ -122,9 +153,7 @@ fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tuning: &Tuning)
         members.extend(units.next().map(|unit| Member { unit, lag, lead, pace: None }));
     }
     let mut tile = shape.least_tile();
-    let is_blocked =
-        shape.splits.has(Axis::J) && shape.innermost() != Axis::J && shape.lag[Axis::J] > 0;
-    while is_blocked
+    while shape.is_blocked()
         && tile[Axis::J] < 2 * MOST_LAG
         && shape.alive([tile[0], tile[1] + 1, tile[2]]) <= shape.budget(tuning)
     {
@@ -185,6 +214,15 @@ impl Shape {
         lagging.or((self.splits - Axis::I.into()).first()).unwrap_or(Axis::I)
     }
 
+    /// Whether it goes through the levels in strips of rows, which overlap.
+    fn is_blocked(&self) -> bool {
+        self.splits.has(Axis::J) && self.innermost() != Axis::J && self.lag[Axis::J] > 0
+    }
+
+    fn bytes(&self) -> i64 {
+        self.fields.values().map(|field| field.touch.bytes()).fold(0, i64::saturating_add)
+    }
+
     /// The offsets from the front of a tile at which the members touch a field.
     pub(super) fn reach(&self, memory: usize) -> Block {
         self.fields[&memory].touched[0].lagging
@@ -230,11 +268,7 @@ impl Shape {
 
     /// Tiles aim for the core's own cache, or for a near one if even that cannot hold the fields.
     fn budget(&self, tuning: &Tuning) -> i64 {
-        let sizes = self
-            .fields
-            .values()
-            .map(|field| field.touch.stored.len().saturating_mul(field.touch.element));
-        match sizes.fold(0, i64::saturating_add) <= tuning.last_cache {
+        match self.bytes() <= tuning.last_cache {
             true => tuning.core_cache / 2,
             false if !tuning.is_last_cache_near => tuning.core_cache / 5 * 4,
             false => (tuning.last_cache / (2 * tuning.threads as i64))

@@ -4,6 +4,8 @@
 //! prefetches for each of its fields; here each such *slot* gets a share of a plane that the next
 //! tile adds, and goes through it more slowly than through its own rows.
 
+use std::collections::HashSet;
+
 use stencil_core::geometry::{Axes, Axis};
 use stencil_core::ids::{BufferId, Id};
 
@@ -27,15 +29,25 @@ pub(super) fn spread_prefetches(group: &mut Group) {
     if group.shape.innermost() != Axis::K || levels != 1 || !has_whole_rows {
         return;
     }
-    let slots: Vec<_> = (0..group.members.len()).flat_map(|number| slots(group, number)).collect();
+    let mut slots: Vec<_> =
+        (0..group.members.len()).flat_map(|number| slots(group, number)).collect();
+    let fields: HashSet<_> = slots.iter().map(|slot| slot.memory).collect();
+    if slots.len() < 2 * fields.len() {
+        return;
+    }
+    // A slot can follow only a field that has the strides of its own.
+    slots.sort_by_key(|slot| slot.strides);
+    for alike in slots.chunk_by(|a, b| a.strides == b.strides) {
+        share_out(group, alike, rows);
+    }
+}
+
+/// A tile has `rows`.
+fn share_out(group: &mut Group, slots: &[Slot], rows: i64) {
     let mut fields: Vec<_> = slots.iter().map(|slot| slot.memory).collect();
     fields.sort_unstable();
     fields.dedup();
-    let Some(&Slot { strides: [row_bytes, plane_bytes], .. }) = slots.first() else { return };
-    let shares = slots.len() / fields.len();
-    if shares < 2 || slots.iter().any(|slot| slot.strides != [row_bytes, plane_bytes]) {
-        return;
-    }
+    let (shares, [row_bytes, plane_bytes]) = (slots.len() / fields.len(), slots[0].strides);
     let reaches = fields.iter().map(|&memory| group.shape.reach(memory)[Axis::J].len());
     let share_bytes = (rows + reaches.max().unwrap_or(1) - 1) * row_bytes / shares as i64;
     for (number, slot) in slots.iter().enumerate() {
@@ -47,7 +59,7 @@ pub(super) fn spread_prefetches(group: &mut Group) {
             + (reach[Axis::K].end - slot.offsets[1]) * plane_bytes
             + share * share_bytes;
         let member = &mut group.members[slot.member];
-        member.pace = Some(FULL_PACE * share_bytes / (rows * row_bytes));
+        member.pace = member.pace.max(Some(FULL_PACE * share_bytes / (rows * row_bytes)));
         if let Work::Phase(phase) = &mut member.unit.work {
             phase.buffers[slot.buffer.index()].lookahead =
                 Lookahead { shift, strides: [share_bytes / rows - row_bytes, 0] };

@@ -32,6 +32,12 @@ pub(crate) struct Touch {
     pub(crate) writes: bool,
 }
 
+impl Touch {
+    pub(super) fn bytes(&self) -> i64 {
+        self.stored.len().saturating_mul(self.element)
+    }
+}
+
 /// Work of the library's own, such as a boundary fill.
 pub(crate) struct PointWork {
     pub(crate) name: &'static str,

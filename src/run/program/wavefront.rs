@@ -2,6 +2,7 @@
 //!
 //! One axis is cut into bands. Each unit keeps away from a band's edges by its lead and its lag, so
 //! the bands are independent, and run in parallel. The wedges left between them run afterwards.
+//! Half wedges are left at both ends too, so that there is as much for each thread.
 
 use stencil_core::geometry::{Axis, Block, Interval};
 
@@ -53,15 +54,18 @@ pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error>
             report::note(|| describe(&group));
             let (bands, team) =
                 (Bands::new(&group, tuning), Team { threads: tuning.threads, scratch_bytes });
-            [(false, bands.count), (true, bands.wedges)].into_iter().try_for_each(
-                |(is_wedge, count)| {
-                    team.share_out(count, &mut own.lists, scratch, |number, lists, scratch| {
+            let rounds = if bands.has_wedges { &[false, true][..] } else { &[false] };
+            rounds.iter().try_for_each(|&is_wedge| {
+                team.share_out(bands.count, &mut own.lists, scratch, |number, lists, scratch| {
+                    // The first band's thread takes the half wedges at both ends.
+                    let last = (is_wedge && number == 0).then_some(bands.count);
+                    std::iter::once(number).chain(last).try_for_each(|number| {
                         let part = |member: &Member| bands.part(member, number, is_wedge);
                         // SAFETY: the caller's promise; bands are independent, and so are wedges.
                         unsafe { run_part(&group, part, &mut Worker { lists, scratch, onward }) }
                     })
-                },
-            )
+                })
+            })
         }
     };
     own.give_back();
@@ -104,7 +108,7 @@ struct Bands {
     axis: Axis,
     area: Interval,
     count: i64,
-    wedges: i64,
+    has_wedges: bool,
 }
 
 impl Bands {
@@ -125,30 +129,29 @@ impl Bands {
             let most = area.len() / (slope + 1).max(if slope == 0 { group.tile[axis] } else { 0 });
             let count = if threads > 1 { wanted.min(most).max(1) } else { 1 };
             let count = if count > threads { count - count % threads } else { count };
-            Self { axis, area, count, wedges: if slope == 0 { 0 } else { count - 1 } }
+            Self { axis, area, count, has_wedges: slope > 0 }
         };
         let candidates = shape.splits.iter().rev().map(along);
         let merit = |bands: &Self| {
             (bands.count.min(threads), bands.axis != shape.innermost(), bands.axis != Axis::I)
         };
-        let only_one = Self { axis: Axis::I, area: Interval::ALL, count: 1, wedges: 0 };
+        let only_one = Self { axis: Axis::I, area: Interval::ALL, count: 1, has_wedges: false };
         let useful = candidates.filter(|bands| {
             bands.count > 1 && (bands.axis != Axis::I || shape.splits == Axis::I.into())
         });
         useful.max_by_key(merit).unwrap_or(only_one)
     }
 
-    /// A member's points in a band, or in the wedge after it.
+    /// A member's points in a band, or in the wedge before it.
     fn part(&self, member: &Member, number: i64, is_wedge: bool) -> Block {
-        let edge = |number: i64, by: i64| match number {
-            0 => -Interval::FAR,
-            _ if number == self.count => Interval::FAR,
-            _ => self.area.start + self.area.len() * number / self.count + by,
-        };
+        if self.count == 1 {
+            return member.unit.area;
+        }
+        let edge = |number: i64| self.area.start + self.area.len() * number / self.count;
         let (lag, lead) = (member.lag[self.axis], member.lead[self.axis]);
         let along = match is_wedge {
-            true => Interval::new(edge(number + 1, -lag), edge(number + 1, lead)),
-            false => Interval::new(edge(number, lead), edge(number + 1, -lag)),
+            true => Interval::new(edge(number) - lag, edge(number) + lead),
+            false => Interval::new(edge(number) + lead, edge(number + 1) - lag),
         };
         member.unit.area.intersect(&Block::ALL.with(self.axis, along))
     }
