@@ -12,28 +12,47 @@ use crate::field::LINE;
 /// The points in a block.
 pub const BLOCK: usize = 32;
 
-/// Covers `0..len` with calls of `block(start)` and of `part(start, len)`. Blocks start on the
-/// cache lines of `row`.
+/// The most points by which an end of a row is lengthened, and one more.
+const OVERLAP: usize = 16;
+
+/// Covers `0..len` with calls of `block(start)` and of `part(start, len, spared)`. Blocks start on
+/// the cache lines of `row`.
+///
+/// If parts `may_overlap` the blocks, they are made whole vectors, which is quicker than a few single
+/// points. Such a part must leave the [`OVERLAP`] points from `spared` on as they were, or final.
 #[inline(always)]
 pub fn in_blocks<const VECTOR: usize, T>(
     row: *mut T,
     len: usize,
-    part: impl Fn(usize, usize) -> Option<Fault>,
+    may_overlap: bool,
+    part: impl Fn(usize, usize, Option<usize>) -> Option<Fault>,
     block: impl Fn(usize) -> Option<Fault>,
 ) -> Option<Fault> {
     // Few processors are left without AVX2, so their copy is kept quick to compile.
     if const { VECTOR < 32 && cfg!(target_arch = "x86_64") } {
-        return part(0, len);
+        return part(0, len, None);
     }
+    let lanes =
+        const { if VECTOR / size_of::<T>() < OVERLAP { VECTOR / size_of::<T>() } else { OVERLAP } };
     let to_line = row.addr().wrapping_neg() % LINE / size_of::<T>();
-    let (mut done, mut next) = (0, if len >= 2 * BLOCK { to_line } else { 0 });
+    let (mut done, mut next) = (0, if len >= 2 * BLOCK { to_line % BLOCK } else { 0 });
     loop {
-        // Both ends share one copy of `part`, and the remainder tells LLVM that it is short.
-        let fault = part(done, next % BLOCK);
-        if fault.is_some() {
-            return fault;
+        if next > 0 {
+            let (mut start, mut count, mut spared) = (done, next, None);
+            if next % lanes > 1 && may_overlap && len >= 2 * BLOCK {
+                count = (next + lanes - 1) / lanes * lanes;
+                (start, spared) = match done {
+                    0 => (0, Some(next)),
+                    _ => (len - count, Some(done - OVERLAP)),
+                };
+            }
+            // Both ends share one copy of `part`, and the bound tells LLVM that it is short.
+            let fault = part(start, Ord::min(count, BLOCK), spared);
+            if fault.is_some() {
+                return fault;
+            }
+            done += next;
         }
-        done += next % BLOCK;
         while len - done >= BLOCK {
             let fault = block(opaque(done as i64) as usize);
             if fault.is_some() {
@@ -44,6 +63,29 @@ pub fn in_blocks<const VECTOR: usize, T>(
         next = len - done;
         if next == 0 {
             return None;
+        }
+    }
+}
+
+/// A copy of the points that a part must spare, in a row that it updates in place.
+pub struct Spared<T>(*mut [T; OVERLAP], MaybeUninit<[T; OVERLAP]>);
+
+impl<T> Spared<T> {
+    /// # Safety
+    /// The points are valid for reading and writing, until [`Self::put_back`].
+    #[inline(always)]
+    pub unsafe fn new(row: *mut T, start: Option<usize>) -> Self {
+        let Some(start) = start else { return Self(std::ptr::null_mut(), MaybeUninit::uninit()) };
+        let points = row.wrapping_add(start).cast::<[T; OVERLAP]>();
+        // SAFETY: the caller's promise.
+        Self(points, unsafe { points.cast::<MaybeUninit<[T; OVERLAP]>>().read() })
+    }
+
+    #[inline(always)]
+    pub fn put_back(self) {
+        if !self.0.is_null() {
+            // SAFETY: the promise of `new`.
+            unsafe { self.0.cast::<MaybeUninit<[T; OVERLAP]>>().write(self.1) }
         }
     }
 }
@@ -177,8 +219,35 @@ mod tests {
                 None
             };
             let row = std::ptr::without_provenance_mut::<u8>(skew);
-            in_blocks::<64, _>(row, len, cover, |start| cover(start, BLOCK));
+            let part = |start, len, _| cover(start, len);
+            in_blocks::<64, _>(row, len, false, part, |start| cover(start, BLOCK));
             assert_eq!(next.get(), len);
+        }
+    }
+
+    #[test]
+    fn overlapping_ends_are_whole_vectors_and_update_each_point_once() {
+        for (skew, len) in (0..16).flat_map(|skew| (0..200).map(move |len| (skew, len))) {
+            let mut counts = vec![0_u32; len];
+            let points = counts.as_mut_ptr();
+            let add = |start, count| {
+                assert!(start + count <= len);
+                // SAFETY: they are in `counts`.
+                (start..start + count).for_each(|n| unsafe { *points.add(n) += 1 });
+                None
+            };
+            let part = |start, count, spared: Option<usize>| {
+                assert!(len < 2 * BLOCK || count % 16 <= 1);
+                assert!(spared.is_none_or(|first| first + OVERLAP <= len));
+                // SAFETY: as just asserted.
+                let spared = unsafe { Spared::new(points, spared) };
+                add(start, count);
+                spared.put_back();
+                None
+            };
+            let row = std::ptr::without_provenance_mut::<u32>(4 * skew);
+            in_blocks::<64, _>(row, len, true, part, |start| add(start, BLOCK));
+            assert_eq!(counts, vec![1; len]);
         }
     }
 }

@@ -10,7 +10,9 @@ use stencil_core::scalar::Value;
 
 use super::ahead::Lookahead;
 pub use super::ahead::Soon;
-pub use super::blocks::{BLOCK, Lane, in_blocks, open, prefetch, prefetch_ends, prefetch_line};
+pub use super::blocks::{
+    BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line,
+};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};

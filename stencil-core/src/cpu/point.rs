@@ -78,6 +78,19 @@ impl<'a> Point<'a> {
         self.kernel.stores.iter().map(|store| store.0).filter(|place| place.offsets().is_some())
     }
 
+    /// The numbers of the written rows that are read too; or `None` if running the kernel twice on a
+    /// point could do more than spoil those.
+    pub fn updated_rows(&self) -> Option<Vec<usize>> {
+        let (stencil, stores) = (&self.compiled.stencil, &self.kernel.stores);
+        let loads = self.kernel.loads(stencil);
+        let varying = varying(stencil, &stencil.exprs.reachable(&self.kernel.roots()), self.row);
+        let is_fixed = |place: &Place| place.offsets().is_some();
+        let is_plain = self.kernel.checks.iter().all(|check| !varying.contains(&check.fails))
+            && loads.iter().chain(stores.iter().map(|store| &store.0)).all(is_fixed);
+        let updated = self.written_rows().enumerate().filter(|(_, row)| loads.contains(row));
+        is_plain.then(|| updated.map(|(number, _)| number).collect())
+    }
+
     fn written_row(&self, place: &Place) -> Option<Ident> {
         self.written_rows().position(|row| row == *place).map(|number| name("w", number))
     }

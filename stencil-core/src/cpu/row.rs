@@ -87,12 +87,24 @@ pub fn row_loop(
     let (Some(blocks), Some(last)) = (blocks, names.last()) else {
         return RowLoop { definition, call: quote!(#prepare let from = 0_usize; #part), gathers };
     };
-    let Block { rows: further, start, outputs, end } = block(point, &blocks, &rows);
+    let Block { rows: further, fetch, fetch_outputs, start, outputs, end, streams } =
+        block(point, &blocks, &rows);
     let block = call(quote!(BLOCK), &outputs);
+    let updated = point.updated_rows();
+    let may_overlap = updated.is_some();
+    let updated: Vec<_> = updated.into_iter().flatten().map(|number| &names[number]).collect();
+    let copies: Vec<_> = (0..updated.len()).map(|number| name("spared", number)).collect();
     let call = quote! {
         #prepare
         #further
-        in_blocks::<VECTOR, _>(#last, len, #[inline(always)] move |from, len| #part, #[inline(always)] move |from| {
+        in_blocks::<VECTOR, _>(#last, len, #may_overlap #(& !#streams)*, #[inline(always)] move |from, len, spared| {
+            if len > BLOCK / 4 { #fetch #fetch_outputs }
+            #(let #copies = Spared::new(#updated, spared);)*
+            let fault = #part;
+            #(#copies.put_back();)*
+            fault
+        }, #[inline(always)] move |from| {
+            #fetch
             #start
             let fault = #block;
             #end
@@ -107,9 +119,14 @@ pub fn row_loop(
 struct Block {
     /// Finds the rows to prefetch.
     rows: TokenStream,
+    fetch: TokenStream,
+    /// A block does this as it stores.
+    fetch_outputs: TokenStream,
     start: TokenStream,
     outputs: Vec<TokenStream>,
     end: TokenStream,
+    /// Whether each output streams. A store to a line that just has would have to fetch it again.
+    streams: Vec<Ident>,
 }
 
 fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
@@ -123,7 +140,7 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
         block.rows.extend(
             quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len, #looks_back);),
         );
-        block.start.extend(quote!(prefetch(#row, soon.reached(from));));
+        block.fetch.extend(quote!(prefetch(#row, soon.reached(from));));
     }
     for (number, place) in written.iter().enumerate() {
         let [row, lane, later, streams] =
@@ -140,6 +157,8 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
         block.start.extend(quote!(let mut #lane = Lane::<_, BLOCK>::EMPTY;));
         block.outputs.push(quote!(#lane.0.as_mut_slice()));
         block.end.extend(quote!(#lane.store::<VECTOR>(#row, from, #later.wrapping_add(soon.reached(from)), #streams);));
+        block.fetch_outputs.extend(quote!(if !#streams { prefetch(#later, soon.reached(from)); }));
+        block.streams.push(streams);
     }
     block
 }
