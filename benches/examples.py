@@ -16,7 +16,7 @@ FLAGS = {
     "heat": ["--size 16 --steps 20000", "--size 128 --steps 300", "--size 384 --steps 32"],
     "seismic": [f"--order 4 --size {size} --steps 350" for size in (51, 160, 360)],
     "multigrid": ["--class S", "--class W", "--class A"],
-    "density_current": ["--levels 32", "--levels 256 --until 20", "--levels 1024 --until 1"],
+    "density_current": ["--levels 32", "--levels 256 --until 5", "--levels 768 --until 1"],
     "column_physics": ["--size 8", "--size 64 --steps 100", "--size 320 --steps 12"],
 }
 

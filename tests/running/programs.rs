@@ -2,6 +2,7 @@
 
 use std::mem::swap;
 
+use stencil::__private::Tuning;
 use stencil::prelude::*;
 
 use crate::attribute::program;
@@ -601,3 +602,34 @@ program!(
     },
     ["no call was queued", "`name(..)?`"]
 );
+
+#[stencil::program]
+fn between_walls(u: &mut Field<f64>, v: &mut Field<f64>) -> Result<(), Error> {
+    for _ in 0..6 {
+        boundary::mirror(u, IJK)?;
+        smooth(u, v, 0.1)?;
+        swap(u, v);
+    }
+    Ok(())
+}
+
+/// The report and the result, on a machine with a far last cache that the fields outgrow.
+fn run_between_walls(core_cache: i64) -> (String, Field<f64>) {
+    let tuning = Tuning::for_threads(rayon::current_num_threads());
+    Tuning { core_cache, last_cache: 0, is_last_cache_near: false, ..tuning }.force();
+    let mut u = Field::from_fn([512, 48, 32], [1; 3], |[i, j, k]| ((i + j * k) % 7) as f64);
+    let mut v = u.zeros_like();
+    let (outcome, report) = stencil::explain(|| between_walls(&mut u, &mut v));
+    outcome.unwrap();
+    (report, u)
+}
+
+#[test]
+fn a_loop_with_walls_is_tiled_only_where_that_moves_less_memory() {
+    let [(plain, expected), (deep, tiled), (shallow, untiled)] =
+        [1 << 30, 5 << 20, 1 << 20].map(run_between_walls);
+    assert!(!plain.contains("tiled together"), "{plain}");
+    assert!(deep.contains("36 steps were tiled together"), "{deep}");
+    assert!(shallow.contains("as tiles would move more memory"), "{shallow}");
+    assert!(tiled == expected && untiled == expected);
+}
