@@ -12,14 +12,15 @@ use crate::field::LINE;
 /// The points in a block.
 pub const BLOCK: usize = 32;
 
-/// The most points by which an end of a row is lengthened, and one more.
+/// An end of a row is lengthened by fewer points than this.
 const OVERLAP: usize = 16;
 
 /// Covers `0..len` with calls of `block(start)` and of `part(start, len, spared)`. Blocks start on
 /// the cache lines of `row`.
 ///
 /// If parts `may_overlap` the blocks, they are made whole vectors, which is quicker than a few single
-/// points. Such a part must leave the [`OVERLAP`] points from `spared` on as they were, or final.
+/// points. The overlap lies in the [`OVERLAP`] points from `spared` on, and the part must leave each
+/// output there with the result of one run.
 #[inline(always)]
 pub fn in_blocks<const VECTOR: usize, T>(
     row: *mut T,
@@ -67,7 +68,7 @@ pub fn in_blocks<const VECTOR: usize, T>(
     }
 }
 
-/// A copy of the points that a part must spare, in a row that it updates in place.
+/// A copy of the points of a row that a part would spoil, if it updates any row in place.
 pub struct Spared<T>(*mut [T; OVERLAP], MaybeUninit<[T; OVERLAP]>);
 
 impl<T> Spared<T> {

@@ -77,11 +77,12 @@ fn rows_are_joined_only_where_all_fields_allow() -> Result<(), Error> {
     Ok(())
 }
 
+/// Two outputs are updated in place, and the third follows from one of those.
 #[stencil]
 fn accumulate(u: &Field<f64>, sum: &mut Field<f64>, count: &mut Field<u8>, mean: &mut Field<f32>) {
     sum += u;
     count += 1;
-    mean = 0.5 * mean + u as f32;
+    mean = (0.5 * sum) as f32;
 }
 
 #[test]
@@ -94,7 +95,7 @@ fn the_ends_of_a_row_update_each_point_once() -> Result<(), Error> {
         accumulate::on([start..end, 0..2, 0..1]).run(&u, &mut sum, &mut count, &mut mean)?;
         let is_in = |at: [isize; 3]| (start..end).contains(&at[0]);
         let sums = |at| if is_in(at) { 2.0 * rough(at) } else { rough(at) };
-        let means = |at| if is_in(at) { 2.0 + rough(at) as f32 } else { 4.0 };
+        let means = |at| if is_in(at) { rough(at) as f32 } else { 4.0 };
         assert!(sum == Field::from_fn(shape, [0; 3], sums), "{start}..{end}");
         assert!(mean == Field::from_fn(shape, [0; 3], means), "{start}..{end}");
         assert!(count == Field::from_fn(shape, [0; 3], |at| u8::from(is_in(at))), "{start}..{end}");

@@ -78,17 +78,20 @@ impl<'a> Point<'a> {
         self.kernel.stores.iter().map(|store| store.0).filter(|place| place.offsets().is_some())
     }
 
-    /// The numbers of the written rows that are read too; or `None` if running the kernel twice on a
-    /// point could do more than spoil those.
-    pub fn updated_rows(&self) -> Option<Vec<usize>> {
+    /// Whether running the kernel again on a point can do no more than change its written rows there.
+    pub fn may_repeat(&self) -> bool {
         let (stencil, stores) = (&self.compiled.stencil, &self.kernel.stores);
-        let loads = self.kernel.loads(stencil);
         let varying = varying(stencil, &stencil.exprs.reachable(&self.kernel.roots()), self.row);
-        let is_fixed = |place: &Place| place.offsets().is_some();
-        let is_plain = self.kernel.checks.iter().all(|check| !varying.contains(&check.fails))
-            && loads.iter().chain(stores.iter().map(|store| &store.0)).all(is_fixed);
-        let updated = self.written_rows().enumerate().filter(|(_, row)| loads.contains(row));
-        is_plain.then(|| updated.map(|(number, _)| number).collect())
+        let mut places =
+            self.kernel.loads(stencil).into_iter().chain(stores.iter().map(|one| one.0));
+        self.kernel.checks.iter().all(|check| !varying.contains(&check.fails))
+            && places.all(|place| place.offsets().is_some())
+    }
+
+    /// Whether it loads a row that it writes. Then a second run may change any of its written rows.
+    pub fn updates(&self) -> bool {
+        let loads = self.kernel.loads(&self.compiled.stencil);
+        self.written_rows().any(|row| loads.contains(&row))
     }
 
     fn written_row(&self, place: &Place) -> Option<Ident> {

@@ -90,16 +90,15 @@ pub fn row_loop(
     let Block { rows: further, fetch, fetch_outputs, start, outputs, end, streams } =
         block(point, &blocks, &rows);
     let block = call(quote!(BLOCK), &outputs);
-    let updated = point.updated_rows();
-    let may_overlap = updated.is_some();
-    let updated: Vec<_> = updated.into_iter().flatten().map(|number| &names[number]).collect();
-    let copies: Vec<_> = (0..updated.len()).map(|number| name("spared", number)).collect();
+    let may_overlap = point.may_repeat();
+    let spoilt = if may_overlap && point.updates() { &names[..] } else { &[] };
+    let copies: Vec<_> = (0..spoilt.len()).map(|number| name("spared", number)).collect();
     let call = quote! {
         #prepare
         #further
         in_blocks::<VECTOR, _>(#last, len, #may_overlap #(& !#streams)*, #[inline(always)] move |from, len, spared| {
             if len > BLOCK / 4 { #fetch #fetch_outputs }
-            #(let #copies = Spared::new(#updated, spared);)*
+            #(let #copies = Spared::new(#spoilt, spared);)*
             let fault = #part;
             #(#copies.put_back();)*
             fault
@@ -125,7 +124,7 @@ struct Block {
     start: TokenStream,
     outputs: Vec<TokenStream>,
     end: TokenStream,
-    /// Whether each output streams. A store to a line that just has would have to fetch it again.
+    /// Whether each output streams. If so, no end may overlap, as that would fetch the line back.
     streams: Vec<Ident>,
 }
 
