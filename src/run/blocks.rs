@@ -41,7 +41,7 @@ pub fn in_blocks<const VECTOR: usize, T>(
         if next > 0 {
             let (mut start, mut count, mut spared) = (done, next, None);
             if next % lanes > 1 && may_overlap && len >= 2 * BLOCK {
-                count = (next + lanes - 1) / lanes * lanes;
+                count = next.next_multiple_of(lanes);
                 (start, spared) = match done {
                     0 => (0, Some(next)),
                     _ => (len - count, Some(done - OVERLAP)),
