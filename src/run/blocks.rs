@@ -19,7 +19,7 @@ const OVERLAP: usize = 16;
 /// the cache lines of `row`.
 ///
 /// If parts `may_overlap` the blocks, they are made whole vectors, which is quicker than a few single
-/// points. The overlap lies in the [`OVERLAP`] points from `spared` on, and the part must leave each
+/// points. The overlap lies in the `OVERLAP` points from `spared` on, and the part must leave each
 /// output there with the result of one run.
 #[inline(always)]
 pub fn in_blocks<const VECTOR: usize, T>(
