@@ -10,14 +10,15 @@ use stencil_core::scalar::Value;
 
 use super::ahead::Lookahead;
 pub use super::ahead::Soon;
-pub use super::blocks::{
-    BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line,
-};
+pub use super::blocks::{BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
 pub use super::isa::{Interpreted, Kernel, hidden, opaque};
+#[cfg(target_arch = "x86_64")]
+pub use super::lanes::{LANES, Lanes};
 pub use super::plan::Piece;
+pub use super::search::{Furthest, Line, expected_level};
 
 /// One stage of a stencil.
 pub trait Row {
@@ -144,12 +145,6 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub fn line<T>(&self, axis: usize) -> Line {
-        let limits = self.limits[axis];
-        Line { first: limits.start, count: limits.len() as u64, bytes: self.bytes::<T>(axis, 1) }
-    }
-
-    #[inline(always)]
     pub fn streams(&self) -> bool {
         self.streams
     }
@@ -157,34 +152,7 @@ impl Buffer {
     /// The row to prefetch while `row` is computed.
     #[inline(always)]
     pub fn soon<T>(&self, row: *mut T, soon: Soon) -> *mut T {
-        row.wrapping_byte_offset(self.bytes_to(soon))
-    }
-
-    #[inline(always)]
-    pub fn bytes_to(&self, soon: Soon) -> isize {
-        self.lookahead.bytes(soon)
-    }
-}
-
-/// A buffer's run-time positions along one axis, for scalar code to keep in registers.
-#[derive(Clone, Copy)]
-pub struct Line {
-    pub first: i64,
-    count: u64,
-    bytes: isize,
-}
-
-impl Line {
-    #[inline(always)]
-    pub fn has(self, position: i64) -> bool {
-        (position.wrapping_sub(self.first) as u64) < self.count
-    }
-
-    /// The bytes from the first position to this one; or 0, if it is not stored.
-    #[inline(always)]
-    pub fn to(self, position: i64) -> isize {
-        let steps = if self.has(position) { position.wrapping_sub(self.first) } else { 0 };
-        (steps as isize).wrapping_mul(self.bytes)
+        row.wrapping_byte_offset(self.lookahead.bytes(soon))
     }
 }
 

@@ -14,9 +14,12 @@ mod fold;
 mod gather;
 mod isa;
 pub mod kernel;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
 mod padding;
 mod plan;
 pub mod program;
+mod search;
 mod sequence;
 mod shapes;
 #[cfg(feature = "mpi")]

@@ -58,7 +58,12 @@ fn schedules_agree_with_the_oracle() {
 
 #[test]
 fn compiled_stencils_agree_with_the_oracle() {
-    let cases: Vec<_> = (0..24).map(|seed| stencil(seed).1).collect();
+    let has_lanes = |case: &Case| {
+        let compiled = stencil_core::compile(case.stencil.clone(), &Default::default());
+        compiled.searches.values().any(|search| search.has_lanes)
+    };
+    let cases = || (0..).map(|seed| stencil(seed).1);
+    let cases: Vec<_> = cases().filter(has_lanes).take(4).chain(cases().take(20)).collect();
     compile(&batch("debug", true), &cases[..20]);
     compile(&batch("optimised", false), &cases[20..]);
 }

@@ -4,7 +4,7 @@
 //! prefetches for each of its fields; here each such *slot* gets a share of a plane that the next
 //! tile adds, and goes through it more slowly than through its own rows.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use stencil_core::geometry::{Axes, Axis};
 use stencil_core::ids::{BufferId, Id};
@@ -31,8 +31,7 @@ pub(super) fn spread_prefetches(group: &mut Group) {
     }
     let mut slots: Vec<_> =
         (0..group.members.len()).flat_map(|number| slots(group, number)).collect();
-    let fields: HashSet<_> = slots.iter().map(|slot| slot.memory).collect();
-    if slots.len() < 2 * fields.len() {
+    if slots.len() < 2 * fields(&slots).len() {
         return;
     }
     // A slot can follow only a field that has the strides of its own.
@@ -42,11 +41,14 @@ pub(super) fn spread_prefetches(group: &mut Group) {
     }
 }
 
+/// The memory of each, once.
+fn fields(slots: &[Slot]) -> Vec<usize> {
+    Vec::from_iter(slots.iter().map(|slot| slot.memory).collect::<BTreeSet<_>>())
+}
+
 /// A tile has `rows`.
 fn share_out(group: &mut Group, slots: &[Slot], rows: i64) {
-    let mut fields: Vec<_> = slots.iter().map(|slot| slot.memory).collect();
-    fields.sort_unstable();
-    fields.dedup();
+    let fields = fields(slots);
     let (shares, [row_bytes, plane_bytes]) = (slots.len() / fields.len(), slots[0].strides);
     let reaches = fields.iter().map(|&memory| group.shape.reach(memory)[Axis::J].len());
     let share_bytes = (rows + reaches.max().unwrap_or(1) - 1) * row_bytes / shares as i64;

@@ -43,6 +43,8 @@ pub struct Code {
     pub part: TokenStream,
     /// Whether `before` holds values for each point, which limits the row's length.
     pub gathers: bool,
+    /// Whether running it again on a point can do no more than change its written rows there.
+    pub may_repeat: bool,
 }
 
 impl Code {
@@ -76,16 +78,6 @@ impl<'a> Point<'a> {
     /// The places stored at fixed offsets. The loop gets the `n`th as `wn`.
     pub fn written_rows(&self) -> impl Iterator<Item = Place> {
         self.kernel.stores.iter().map(|store| store.0).filter(|place| place.offsets().is_some())
-    }
-
-    /// Whether running the kernel again on a point can do no more than change its written rows there.
-    pub fn may_repeat(&self) -> bool {
-        let (stencil, stores) = (&self.compiled.stencil, &self.kernel.stores);
-        let varying = varying(stencil, &stencil.exprs.reachable(&self.kernel.roots()), self.row);
-        let mut places =
-            self.kernel.loads(stencil).into_iter().chain(stores.iter().map(|one| one.0));
-        self.kernel.checks.iter().all(|check| !varying.contains(&check.fails))
-            && places.all(|place| place.offsets().is_some())
     }
 
     /// Whether it loads a row that it writes. Then a second run may change any of its written rows.
@@ -155,6 +147,10 @@ impl<'a> Point<'a> {
         }
         gathers.gather(self, &lets, &mut code);
         code.gathers = !gathers.is_empty();
+        let stored = self.kernel.stores.iter().map(|store| store.0);
+        let mut places = self.kernel.loads(&self.compiled.stencil).into_iter().chain(stored);
+        code.may_repeat = places.all(|place| place.offsets().is_some())
+            && self.kernel.checks.iter().all(|check| !varying.contains(&check.fails));
         let checks = self.check_early(&gathers, &varying, &lets, &mut code);
         let within: TokenStream = nodes.iter().filter_map(|id| lets.remove(id)).collect();
         let [start, notes, fault] = self.first_fault(&checks);

@@ -53,7 +53,7 @@ pub fn row_loop(
     blocks: Option<Blocks<'_>>,
     types: &[Ident],
 ) -> RowLoop {
-    let Code { before, inputs, part, gathers, .. } = point.code();
+    let Code { before, inputs, part, gathers, may_repeat, .. } = point.code();
     let buffers = &point.compiled.stencil.buffers;
     let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let rows: Vec<_> = point.written_rows().collect();
@@ -90,13 +90,12 @@ pub fn row_loop(
     let Block { rows: further, fetch, fetch_outputs, start, outputs, end, streams } =
         block(point, &blocks, &rows);
     let block = call(quote!(BLOCK), &outputs);
-    let may_overlap = point.may_repeat();
-    let spoilt = if may_overlap && point.updates() { &names[..] } else { &[] };
+    let spoilt = if may_repeat && point.updates() { &names[..] } else { &[] };
     let copies: Vec<_> = (0..spoilt.len()).map(|number| name("spared", number)).collect();
     let call = quote! {
         #prepare
         #further
-        in_blocks::<VECTOR, _>(#last, len, #may_overlap #(& !#streams)*, #[inline(always)] move |from, len, spared| {
+        in_blocks::<VECTOR, _>(#last, len, #may_repeat #(& !#streams)*, #[inline(always)] move |from, len, spared| {
             if len > BLOCK / 4 { #fetch #fetch_outputs }
             #(let #copies = Spared::new(#spoilt, spared);)*
             let fault = #part;

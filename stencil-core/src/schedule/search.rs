@@ -16,8 +16,8 @@ use crate::analysis::samples;
 use crate::decisions::Mechanism;
 use crate::demand::Demand;
 use crate::geometry::{Axes, Axis, PointSet};
-use crate::ids::{BufferId, CondId, IdVec, StageId};
-use crate::oir::{Expr, Stencil};
+use crate::ids::{BufferId, CondId, ExprId, IdVec, StageId};
+use crate::oir::{Expr, Index, Place, Stencil};
 use crate::table::{Access, Footprint, Node, Repeat, Stage, Ty, Work};
 use crate::transform::Rewriter;
 
@@ -34,6 +34,9 @@ pub struct Search {
     pub body: Vec<Node<Part>>,
     /// The temporaries that have no memory.
     pub locals: BTreeSet<BufferId>,
+    /// Whether it only looks up levels near the point, of buffers that it does not write. Neighbouring
+    /// points can then search together.
+    pub has_lanes: bool,
 }
 
 /// A stage that has become a part of a search. Its checks count among those of the search.
@@ -125,14 +128,17 @@ impl Finder<'_> {
             if place < done || self.weigh(body).lookups == 0 {
                 continue;
             }
-            let found = self.widest(&nodes[done..], place - done);
-            let verdict = found.as_ref().map(|_| "its loop mostly looks values up");
-            self.verdicts.push((repeat.active, verdict.map_err(|&reason| reason)));
-            if let Ok((range, locals)) = found {
+            let verdict = self.widest(&nodes[done..], place - done).map(|(range, locals)| {
                 made.extend(self.keep(&nodes[done..][..range.start]));
-                made.push(self.merge(&nodes[done..][range.clone()], locals));
+                let id = self.merge(&nodes[done..][range.clone()], locals);
+                made.push(Node::Statement(id));
                 done += range.end;
-            }
+                match self.searches[&id].has_lanes {
+                    true => "its loop mostly looks levels up; AVX-512 takes 16 points at once",
+                    false => "its loop mostly looks values up",
+                }
+            });
+            self.verdicts.push((repeat.active, verdict));
         }
         made.extend(self.keep(&nodes[done..]));
         made
@@ -186,9 +192,7 @@ impl Finder<'_> {
                 match exprs[id] {
                     Expr::Load(place) => weight.lookups += u32::from(place.offsets().is_none()),
                     Expr::Element(_, index) => {
-                        let depends = exprs.reachable(&[index]);
-                        weight.lookups +=
-                            u32::from(depends.iter().any(|&id| matches!(exprs[id], Expr::Load(_))));
+                        weight.lookups += u32::from(self.depends_on_loads(index))
                     }
                     Expr::Apply(..) if is_real(id) => weight.arithmetic += exprs[id].cost(),
                     _ => {}
@@ -275,7 +279,7 @@ impl Finder<'_> {
         })
     }
 
-    fn merge(&mut self, nodes: &[Tree], locals: BTreeSet<BufferId>) -> Tree {
+    fn merge(&mut self, nodes: &[Tree], locals: BTreeSet<BufferId>) -> StageId {
         let (old, ids) = (self.staged, stage_ids(nodes));
         let mut stage = Stage {
             work: Work::Search,
@@ -312,9 +316,33 @@ impl Finder<'_> {
             add(&mut stage.reads, &[Access::centre(repeat.active)]);
         }
         self.origins.push(ids);
+        let has_lanes = self.has_lanes(&stage, &body);
         let id = self.stages.push(stage);
-        self.searches.insert(id, Search { body, locals });
-        Node::Statement(id)
+        self.searches.insert(id, Search { body, locals, has_lanes });
+        id
+    }
+
+    fn has_lanes(&self, stage: &Stage, body: &[Node<Part>]) -> bool {
+        let (exprs, buffers) = (&self.stencil.exprs, &self.stencil.buffers);
+        let is_row = |place: &Place| buffers[place.buffer].axes.has(Axis::I);
+        let suits = |id: ExprId| match exprs[id] {
+            Expr::Load(place) if place.offsets().is_none() => {
+                matches!(place.index, [Index::Offset(_), Index::Offset(_), _])
+                    && is_row(&place)
+                    && stage.writes.iter().all(|write| write.buffer != place.buffer)
+            }
+            Expr::Element(_, index) => !self.depends_on_loads(index),
+            _ => true,
+        };
+        Node::statements(body).into_iter().all(|Part { kernel, .. }| {
+            kernel.stores.iter().all(|(place, _)| place.offsets().is_some() && is_row(place))
+                && exprs.reachable(&kernel.roots()).into_iter().all(suits)
+        })
+    }
+
+    fn depends_on_loads(&self, id: ExprId) -> bool {
+        let exprs = &self.stencil.exprs;
+        exprs.reachable(&[id]).into_iter().any(|id| matches!(exprs[id], Expr::Load(_)))
     }
 }
 
