@@ -76,10 +76,16 @@ pub(super) unsafe fn execute(
     // SAFETY: the caller's promise, and the buffers have their origins.
     let outcome = unsafe {
         copy_padded(storage, fields, &own.buffers, Way::In);
+        let mut done = 0;
         let outcome = (0..plan.tilings.len()).try_for_each(|phase| {
-            match first.take() {
-                Some(first) => first.run(&own.buffers)?,
-                None => job.run_phase(phase, &own.buffers, &mut own.lists, scratch)?,
+            match (first.take(), plan.windows.iter().find(|window| window.phase == phase)) {
+                _ if phase < done => {}
+                (Some(first), _) => first.run(&own.buffers)?,
+                (None, Some(window)) => {
+                    window.run(&job, &own.buffers, &mut own.lists, scratch)?;
+                    done = phase + 2;
+                }
+                (None, None) => job.run_phase(phase, &own.buffers, &mut own.lists, scratch)?,
             }
             pause(phase, &own.buffers)
         });

@@ -32,6 +32,7 @@ mod tile;
 mod tiling;
 mod tuning;
 mod watch;
+mod window;
 mod workspace;
 
 pub(crate) use call::call_on_host;

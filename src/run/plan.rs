@@ -13,6 +13,7 @@ use super::shapes::{Accepted, accept};
 use super::storage::Storage;
 use super::tiling::Tiling;
 use super::tuning::Tuning;
+use super::window::Window;
 use crate::Error;
 use crate::field::Layout;
 
@@ -141,6 +142,7 @@ pub(super) struct Plan {
     /// One for each phase.
     pub(super) tilings: Vec<Tiling>,
     pub(super) storage: Storage,
+    pub(super) windows: Vec<Window>,
 }
 
 impl Plan {
@@ -188,6 +190,7 @@ impl Plan {
             first_level: accepted.first_level,
             ends: ends.collect(),
             looping: accepted.demand.looping.map(PointSet::blocks),
+            windows: Window::all(&sizes, &tilings, &storage),
             key,
             pieces,
             tilings,

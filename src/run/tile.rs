@@ -71,6 +71,34 @@ pub(super) unsafe fn run_tile(
     outcome.map_err(|fault| describe(job, buffers, fault))
 }
 
+/// A thread's means to run blocks of any size.
+pub(super) struct Tiler<'a> {
+    pub(super) job: &'a Job<'a>,
+    pub(super) lists: &'a mut TileLists,
+    pub(super) scratch: *mut u8,
+}
+
+impl Tiler<'_> {
+    /// # Safety
+    /// As for [`run_tile`], but for the block's size.
+    pub(super) unsafe fn run(
+        &mut self,
+        phase: usize,
+        block: &Block,
+        buffers: &[Buffer],
+    ) -> Result<(), Error> {
+        let Self { job, ref mut lists, scratch } = *self;
+        // SAFETY: the caller's promise. A tile is no larger than the tiling's, or else has no scratch
+        // memory to outgrow.
+        let mut run = |tile: Block| unsafe { run_tile(job, phase, &tile, buffers, lists, scratch) };
+        match job.plan.storage.private_bytes {
+            _ if block.is_empty() => Ok(()),
+            0 => run(*block),
+            _ => block.tiles(job.plan.tilings[phase].size).try_for_each(run),
+        }
+    }
+}
+
 /// What a stage does for a tile.
 #[inline(always)]
 fn pieces_in(

@@ -123,7 +123,7 @@ impl Tiling {
     }
 
     /// What its shared buffers have on the domain.
-    fn bytes(&self, sizes: &Sizes<'_>) -> i64 {
+    pub(super) fn bytes(&self, sizes: &Sizes<'_>) -> i64 {
         let (schedule, domain) = (&sizes.table.schedule, &sizes.accepted.geometry.domain);
         let points = |id| domain.project(schedule.buffers[id].axes).len();
         let bytes = self.shared(schedule).map(|id| points(id).saturating_mul(sizes.element(id)));

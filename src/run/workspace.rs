@@ -26,6 +26,8 @@ pub(super) struct Workspace {
 #[derive(Default)]
 pub(super) struct TileLists {
     pub(super) buffers: Vec<Buffer>,
+    /// With the temporaries of a window moved.
+    pub(super) moved: Vec<Buffer>,
     pub(super) pieces: Vec<Piece>,
     /// For each stage, its part of `pieces`, and the least block that holds those.
     pub(super) ranges: Vec<(Range<usize>, Block)>,

@@ -199,3 +199,23 @@ fn rows_stay_apart_across_a_halo_or_if_they_ask_their_position() {
     assert_eq!(runs("out = 2.0 * u;", [8, 6, 4], &machine(1))[0].row, 8);
     assert_eq!(row_without_gaps("out = J as f64 * u;"), 8);
 }
+
+const IN_PLACE: &str = "out = out[I - 1] + out[J - 1] + out[J + 1] + out[K - 1] + out[K + 1];";
+
+/// Whether the runs take single levels, so that the two passes can take turns.
+fn has_window(body: &str, shape: [usize; 3]) -> bool {
+    let runs = runs(body, shape, &machine(2));
+    runs.iter().filter(|run| run.block[Axis::K].len() == 1).count() >= 2 * shape[2]
+}
+
+#[test]
+fn an_update_in_place_follows_in_a_window() {
+    assert!(has_window(IN_PLACE, [256, 256, 40]));
+    assert!(has_window("let d = out[J + 1] - out[K - 1]; out += u * d * d;", [256, 256, 40]));
+}
+
+#[test]
+fn no_window_serves_what_is_cached_or_can_fault() {
+    assert!(!has_window(IN_PLACE, [32, 32, 40]));
+    assert!(!has_window(&format!("{IN_PLACE} assert!(out < 1.0);"), [256, 256, 40]));
+}

@@ -7,3 +7,4 @@ mod programs;
 mod refusals;
 mod rows;
 mod searches;
+mod windows;

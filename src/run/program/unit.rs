@@ -15,7 +15,7 @@ use crate::run::isa::Isa;
 use crate::run::kernel::{Buffer, Call, Frame};
 use crate::run::plan::{Piece, Plan};
 use crate::run::storage::Home;
-use crate::run::tile::run_tile;
+use crate::run::tile::Tiler;
 use crate::run::workspace::TileLists;
 use crate::{Error, RawField};
 
@@ -285,17 +285,9 @@ impl Phase {
         let tile =
             Block::from_fn(|axis| if tiling.splits.has(axis) { tile[axis] } else { Interval::ALL });
         self.call.with_job(worker.onward, |job| {
-            // SAFETY: the caller's promise. A part is no larger than the plan's tiles, or else has
-            // no scratch memory to outgrow.
-            let mut run = |part: Block| unsafe {
-                run_tile(job, self.number, &part, buffers, worker.lists, worker.scratch)
-            };
-            let tile = tile.intersect(&tiling.area);
-            match plan.storage.private_bytes {
-                _ if tile.is_empty() => Ok(()),
-                0 => run(tile),
-                _ => tile.tiles(tiling.size).try_for_each(run),
-            }
+            let mut tiler = Tiler { job, lists: worker.lists, scratch: worker.scratch };
+            // SAFETY: the caller's promise.
+            unsafe { tiler.run(self.number, &tile.intersect(&tiling.area), buffers) }
         })
     }
 }
