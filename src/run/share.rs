@@ -30,8 +30,8 @@ impl HostShare {
         accepted: &Accepted,
         crowd: i64,
     ) -> Result<Self, Error> {
-        let (table, mut tuning) = (compiled.table(), Tuning::current(rayon::current_num_threads()));
-        tuning.last_cache /= crowd;
+        let (table, tuning) =
+            (compiled.table(), Tuning::in_crowd(rayon::current_num_threads(), crowd));
         let all = Reduction::all(&table.schedule.stages);
         let reductions = table.schedule.phases.iter().map(|phase| {
             let stages = phase.stages();

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
+static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
+
 thread_local! {
     static FORCED: RefCell<Option<Tuning>> = const { RefCell::new(None) };
 }
@@ -34,6 +36,8 @@ pub struct Tuning {
 impl Tuning {
     /// About how many threads share a last-level cache.
     pub(crate) const SHARERS: usize = 16;
+    /// Of a larger last cache, a thread keeps no more than this: the other cores use it too.
+    const MOST_KEPT: i64 = 64 << 20;
 
     /// Has the plans that this thread makes from now on use these sizes.
     pub fn force(self) {
@@ -44,14 +48,24 @@ impl Tuning {
         FORCED.with_borrow(Clone::clone).unwrap_or_else(|| Self::for_threads(threads))
     }
 
+    /// For a process whose last cache serves `crowd` like it.
+    #[cfg(feature = "mpi")]
+    pub(super) fn in_crowd(threads: usize, crowd: i64) -> Self {
+        Self { last_cache: Self::last_cache(threads, crowd), ..Self::current(threads) }
+    }
+
+    fn last_cache(threads: usize, crowd: i64) -> i64 {
+        let all = CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(Self::SHARERS) as i64;
+        (all / crowd).min(Self::MOST_KEPT * threads as i64)
+    }
+
     pub fn for_threads(threads: usize) -> Self {
-        static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
         static IS_AMD: LazyLock<bool> = LazyLock::new(is_amd);
         Self {
             threads,
             least_parallel_work: 400_000,
             core_cache: CACHES[0].unwrap_or(1 << 20),
-            last_cache: CACHES[1].unwrap_or(32 << 20) * threads.div_ceil(Self::SHARERS) as i64,
+            last_cache: Self::last_cache(threads, 1),
             is_last_cache_near: *IS_AMD,
             tile: None,
             points_per_step: 1024,
