@@ -163,13 +163,13 @@ impl Ahead {
         self.drift < 0
     }
 
-    /// For the run that starts at row `j`, and the row after it. `sign` is the direction along K.
+    /// For the run that starts at row `j`, and the row after it. The loop takes levels by `step`.
     #[inline(always)]
-    pub(super) fn run_from(&self, j: i64, k: i64, sign: i64) -> (Soon, i64) {
+    pub(super) fn run_from(&self, j: i64, k: i64, step: i64) -> (Soon, i64) {
         let wraps = j >= self.wraps_from;
-        let levels = sign * (self.first.levels + i64::from(wraps));
+        let levels = step * (self.first.levels + i64::from(wraps));
         let is_within =
-            if sign > 0 { k + levels < self.within.end } else { k + levels >= self.within.start };
+            if step > 0 { k + levels < self.within.end } else { k + levels >= self.within.start };
         let rows = self.first.rows - select(wraps, self.period, 0);
         let end = Ord::min(j + self.longest_run, select(wraps, i64::MAX, self.wraps_from));
         (Soon { rows, levels: select(is_within, levels, 0), ..self.first }, end)

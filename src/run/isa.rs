@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use stencil_core::geometry::{Block, Interval};
+use stencil_core::geometry::{Axis, Block, Interval};
 use stencil_core::scalar::Value;
 
+use super::ahead::{Ahead, Soon};
 use super::kernel::{Buffer, Call, Fault, Frame, Row};
 use super::plan::Piece;
 use crate::Error;
@@ -53,22 +54,30 @@ pub trait Interpreted {
 }
 
 #[derive(Clone, Copy)]
-pub struct Kernel([Entry; NAMES.len()]);
+pub struct Kernel {
+    entries: [Entry; NAMES.len()],
+    has_pairs: bool,
+}
 
 impl Kernel {
     pub const fn of<R: Row>() -> Self {
-        cfg_select! {
-            target_arch = "x86_64" => Self([R::baseline, R::avx2, R::avx512]),
-            _ => Self([R::baseline; NAMES.len()]),
-        }
+        let entries: [Entry; _] = cfg_select! {
+            target_arch = "x86_64" => [R::baseline, R::avx2, R::avx512],
+            _ => [R::baseline; _],
+        };
+        Self { entries, has_pairs: R::HAS_PAIRS }
     }
 
     pub const fn interpreted<Stage: Interpreted>() -> Self {
-        Self(
-            [|buffers, scalars, frame, piece| {
-                Stage::run(Call { buffers, scalars, frame, enabled: piece.enabled }, piece)
-            }; NAMES.len()],
-        )
+        let entry: Entry = |buffers, scalars, frame, piece| {
+            Stage::run(Call { buffers, scalars, frame, enabled: piece.enabled }, piece)
+        };
+        Self { entries: [entry; _], has_pairs: false }
+    }
+
+    /// Whether it computes two levels at once.
+    pub(super) fn pairs_levels(&self, isa: Isa) -> bool {
+        self.has_pairs && isa.0 == NAMES.len() - 1
     }
 
     /// # Safety
@@ -76,7 +85,7 @@ impl Kernel {
     #[inline]
     pub(super) unsafe fn run(&self, isa: Isa, call: Call<'_>, piece: &Piece) -> Option<Fault> {
         // SAFETY: the caller's promise, and that of `Isa`.
-        unsafe { self.0[isa.0](call.buffers, call.scalars, call.frame, piece) }
+        unsafe { self.entries[isa.0](call.buffers, call.scalars, call.frame, piece) }
     }
 }
 
@@ -110,43 +119,97 @@ impl<R: Row> Entries for R {}
 /// As for [`Kernel::run`].
 #[inline(always)]
 unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
-    let Block(mut block) = piece.rows();
-    let ahead = piece.ahead;
-    let len = block[R::AXIS].len() as usize;
-    block[R::AXIS] = Interval::point(block[R::AXIS].start);
-    let [is, js, ks] = block;
+    let block = piece.rows();
+    let mut ks = block[Axis::K];
+    if R::AXIS == Axis::K as usize {
+        ks.end = Ord::min(ks.end, ks.start + 1);
+    }
     let (sign, mut k) = if R::IS_BACKWARD { (-1, ks.end - 1) } else { (1, ks.start) };
-    while ks.has(k) {
-        let mut j = js.start - R::WARM_UP;
-        while j < js.end {
-            let (mut soon, end) = ahead.run_from(j, k, sign);
-            let end = Ord::min(end, js.end);
-            loop {
-                let mut done = 0;
-                loop {
-                    let (at, part) = (
-                        [is.start + done as i64, opaque(j), opaque(k)],
-                        Ord::min(len - done, R::LONGEST),
-                    );
-                    // SAFETY: the caller's promise; only rows along I have a limit.
-                    let fault = unsafe { R::run::<VECTOR>(call, at, part, js.start, soon) };
-                    if fault.is_some() {
-                        return fault;
-                    }
-                    done += part;
-                    if done == len {
-                        break;
-                    }
-                }
-                (j, soon) = (j + 1, ahead.after(soon));
-                if j >= end {
-                    break;
-                }
+    // Two levels need the 32 registers of AVX-512.
+    if const { R::HAS_PAIRS && VECTOR == 64 } {
+        while k + 1 < ks.end {
+            // SAFETY: the caller's promise. A stage with pairs goes upwards.
+            let fault = unsafe { level::<R, VECTOR, true>(call, &block, piece.ahead, k) };
+            if fault.is_some() {
+                return fault;
             }
+            k += 2;
+        }
+    }
+    while ks.has(k) {
+        // SAFETY: the caller's promise.
+        if let fault @ Some(_) = unsafe { level::<R, VECTOR, false>(call, &block, piece.ahead, k) }
+        {
+            return fault;
         }
         k += sign;
     }
     None
+}
+
+/// The rows of a block at one level, or at a pair of them.
+///
+/// # Safety
+/// As for [`Kernel::run`].
+#[inline(always)]
+unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
+    call: Call<'_>,
+    block: &Block,
+    ahead: Ahead,
+    k: i64,
+) -> Option<Fault> {
+    let Block(mut block) = *block;
+    let len = block[R::AXIS].len() as usize;
+    block[R::AXIS] = Interval::point(block[R::AXIS].start);
+    let ([is, js, _], sign) = (block, if R::IS_BACKWARD { -1 } else { 1 });
+    let mut j = js.start - R::WARM_UP;
+    while j < js.end {
+        let (mut soon, end) = ahead.run_from(j, k, if IS_PAIR { 2 } else { sign });
+        let end = Ord::min(end, js.end);
+        loop {
+            let at = [is.start, opaque(j), opaque(k)];
+            // SAFETY: the caller's promise.
+            let fault = unsafe {
+                if const { IS_PAIR } {
+                    R::run_pair::<VECTOR>(call, at, len, js.start, soon)
+                } else {
+                    row::<R, VECTOR>(call, at, len, js.start, soon)
+                }
+            };
+            if fault.is_some() {
+                return fault;
+            }
+            (j, soon) = (j + 1, ahead.after(soon));
+            if j >= end {
+                break;
+            }
+        }
+    }
+    None
+}
+
+/// One row, in parts of the length that the stage takes.
+///
+/// # Safety
+/// As for [`Row::run`], but for the length.
+#[inline(always)]
+unsafe fn row<R: Row, const VECTOR: usize>(
+    call: Call<'_>,
+    [i, j, k]: [i64; 3],
+    len: usize,
+    top: i64,
+    soon: Soon,
+) -> Option<Fault> {
+    let mut done = 0;
+    loop {
+        let part = Ord::min(len - done, R::LONGEST);
+        // SAFETY: the caller's promise; only rows along I have a limit.
+        let fault = unsafe { R::run::<VECTOR>(call, [i + done as i64, j, k], part, top, soon) };
+        done += part;
+        if fault.is_some() || done == len {
+            return fault;
+        }
+    }
 }
 
 /// Hides a value from LLVM, which would otherwise keep a pointer for each access in every loop

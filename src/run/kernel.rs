@@ -29,6 +29,8 @@ pub trait Row {
     const WARM_UP: i64;
     /// The most points that it takes at once.
     const LONGEST: usize = usize::MAX;
+    /// Whether it has [`Self::run_pair`].
+    const HAS_PAIRS: bool = false;
 
     /// Computes `len` points from `at` on, in a piece whose first row is `top`.
     ///
@@ -43,6 +45,20 @@ pub trait Row {
         top: i64,
         soon: Soon,
     ) -> Option<Fault>;
+
+    /// Computes the level above as well.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], on both levels.
+    unsafe fn run_pair<const VECTOR: usize>(
+        _: Call<'_>,
+        _: [i64; 3],
+        _: usize,
+        _: i64,
+        _: Soon,
+    ) -> Option<Fault> {
+        unreachable!("the stage has no pairs")
+    }
 }
 
 /// How a buffer's addresses follow from positions along one axis.

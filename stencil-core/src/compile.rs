@@ -4,7 +4,7 @@ use crate::analysis;
 use crate::decisions::Decisions;
 use crate::ids::{IdVec, StageId};
 use crate::oir::Stencil;
-use crate::schedule::{self, Chains, Kernel, Members, Scheduled, Searches};
+use crate::schedule::{self, Chains, Kernel, Members, Pairs, Scheduled, Searches};
 use crate::table::Table;
 use crate::transform::{self, Rewriter};
 
@@ -56,6 +56,7 @@ pub struct Compiled {
     /// That of a fold or a search is empty.
     pub kernels: IdVec<StageId, Kernel>,
     pub chains: Chains,
+    pub pairs: Pairs,
     pub searches: Searches,
     pub members: Members,
     pub decisions: Decisions,
@@ -72,7 +73,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let source = rewriter.stencil.clone();
     let footprint = analysis::footprint(&source);
     transform::transform(&mut rewriter, &footprint, options, transform::Costs::CPU);
-    let Scheduled { schedule, chains, searches, kernels, members } =
+    let Scheduled { schedule, chains, pairs, searches, kernels, members } =
         schedule::schedule(&mut rewriter, &footprint, options);
     let Rewriter { stencil, decisions, .. } = rewriter;
     let table = Table {
@@ -91,6 +92,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         table,
         kernels,
         chains,
+        pairs,
         searches,
         members,
         decisions,

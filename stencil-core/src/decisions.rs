@@ -15,6 +15,7 @@ pub enum Mechanism {
     Tile,
     March,
     Chain,
+    Pair,
 }
 
 impl Mechanism {
@@ -32,6 +33,7 @@ impl Mechanism {
             Self::Tile => ["shares tiles", "ends a pass over memory"],
             Self::March => ["joins a march", "starts a march"],
             Self::Chain => ["its march is one kernel", "its march has a kernel for each loop"],
+            Self::Pair => ["two levels at once with AVX-512", "one level at a time"],
         }
     }
 }

@@ -102,3 +102,33 @@ fn the_ends_of_a_row_update_each_point_once() -> Result<(), Error> {
     }
     Ok(())
 }
+
+#[stencil]
+fn tall(u: &Field<f64>, weight: &Field<f64, IJ>, out: &mut Field<f64>) {
+    let mut sum = K as f64 * u;
+    for n in 1..=4 {
+        sum += u[J - n] - u[[I + 1, J + n]] + u[K - n] * u[K + n];
+    }
+    out += weight * sum;
+}
+
+#[test]
+fn both_levels_of_a_pair_get_their_own_values() -> Result<(), Error> {
+    assert!(tall::explain().contains("two levels at once"));
+    let formula = |[i, j, k]: [isize; 3]| {
+        let arm = |n| {
+            rough([i, j - n, k]) - rough([i + 1, j + n, k])
+                + rough([i, j, k - n]) * rough([i, j, k + n])
+        };
+        let sum = (1..=4).fold(k as f64 * rough([i, j, k]), |sum, n| sum + arm(n));
+        rough([i, j, k]) + rough([i, j, 1]) * sum
+    };
+    for shape @ [columns, rows, _] in SHAPES.into_iter().chain([[77, 3, 7]]) {
+        let (u, mut out) =
+            (Field::from_fn(shape, [4; 3], rough), Field::from_fn(shape, [0; 3], rough));
+        let weight = Field::<f64, IJ>::from_fn([columns, rows], [0; 2], |[i, j]| rough([i, j, 1]));
+        tall(&u, &weight, &mut out)?;
+        assert!(out == Field::from_fn(shape, [0; 3], formula), "{shape:?}");
+    }
+    Ok(())
+}

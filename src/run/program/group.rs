@@ -14,6 +14,8 @@ use super::unit::{Touch, Unit, Work};
 use crate::run::Tuning;
 
 const LONGEST_ROW: i64 = 1024;
+/// With such rows, the cache has room for a second pair of levels, which saves starting tiles.
+const SHORT_ROW: i64 = 192;
 /// Rows are shifted by multiples of this, so that their pieces start on cache lines.
 pub(super) const ROW_GRAIN: i64 = 16;
 /// A tile with fewer points costs more to start than to run.
@@ -44,6 +46,7 @@ pub(super) struct Shape {
     pub(super) lag: [i64; 3],
     pub(super) lead: [i64; 3],
     shortest: [i64; 3],
+    has_pairs: bool,
     fields: HashMap<usize, Field>,
 }
 
@@ -124,6 +127,7 @@ fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tuning: &Tuning)
         lag: [0; 3],
         lead: [0; 3],
         shortest: [1; 3],
+        has_pairs: false,
         fields: HashMap::new(),
     };
     let mut members = Vec::new();
@@ -191,6 +195,7 @@ impl Shape {
             self.lead[axis] = self.lead[axis].max(lead[axis]);
             self.shortest[axis] = self.shortest[axis].max(unit.shortest[axis]);
         }
+        self.has_pairs |= unit.pairs_levels();
         for touch in &unit.touches {
             let field = self
                 .fields
@@ -237,9 +242,13 @@ impl Shape {
             _ if !self.splits.has(axis) => self.length(axis),
             Axis::I if self.length(axis) < 3 * LONGEST_ROW / 2 => Interval::FAR,
             Axis::I => LONGEST_ROW,
+            Axis::K if axis == self.innermost() && self.has_pairs => {
+                self.shortest[axis].max(if self.length(Axis::I) <= SHORT_ROW { 4 } else { 2 })
+            }
             _ if axis == self.innermost() => self.shortest[axis],
-            // A shifted tile finds as many rows as its lag outside the cache.
-            _ => self.shortest[axis].max(self.lag[axis]),
+            // A shifted tile finds as many rows as its lag outside the cache. For the cache that it
+            // takes, it fetches least with up to twice as many of its own.
+            _ => self.shortest[axis].max(self.lag[axis] * 3 / 2),
         });
         let points = |tile: [i64; 3]| {
             Axis::ALL.iter().fold(1, |points: i64, &axis| {

@@ -1,7 +1,7 @@
 //! Spreads a group's prefetches over all its members.
 //!
 //! Otherwise the first member waits for memory, and memory idles while the others run. Each loop
-//! prefetches for each of its fields; here each such *slot* gets a share of a plane that the next
+//! prefetches for each of its fields; here each such *slot* gets a share of the planes that the next
 //! tile adds, and goes through it more slowly than through its own rows.
 
 use std::collections::BTreeSet;
@@ -26,7 +26,7 @@ struct Slot {
 pub(super) fn spread_prefetches(group: &mut Group) {
     let [row, rows, levels] = group.tile;
     let has_whole_rows = row >= group.shape.length(Axis::I);
-    if group.shape.innermost() != Axis::K || levels != 1 || !has_whole_rows {
+    if group.shape.innermost() != Axis::K || !has_whole_rows {
         return;
     }
     let mut slots: Vec<_> =
@@ -37,7 +37,7 @@ pub(super) fn spread_prefetches(group: &mut Group) {
     // A slot can follow only a field that has the strides of its own.
     slots.sort_by_key(|slot| slot.strides);
     for alike in slots.chunk_by(|a, b| a.strides == b.strides) {
-        share_out(group, alike, rows);
+        share_out(group, alike, rows, levels);
     }
 }
 
@@ -46,8 +46,8 @@ fn fields(slots: &[Slot]) -> Vec<usize> {
     Vec::from_iter(slots.iter().map(|slot| slot.memory).collect::<BTreeSet<_>>())
 }
 
-/// A tile has `rows`.
-fn share_out(group: &mut Group, slots: &[Slot], rows: i64) {
+/// A tile has `rows` on each of its `levels`.
+fn share_out(group: &mut Group, slots: &[Slot], rows: i64, levels: i64) {
     let fields = fields(slots);
     let (shares, [row_bytes, plane_bytes]) = (slots.len() / fields.len(), slots[0].strides);
     let reaches = fields.iter().map(|&memory| group.shape.reach(memory)[Axis::J].len());
@@ -58,7 +58,7 @@ fn share_out(group: &mut Group, slots: &[Slot], rows: i64) {
         let reach = group.shape.reach(memory);
         let shift = memory.wrapping_sub(slot.memory) as i64
             + (reach[Axis::J].start - slot.offsets[0]) * row_bytes
-            + (reach[Axis::K].end - slot.offsets[1]) * plane_bytes
+            + (reach[Axis::K].end + levels - 1 - slot.offsets[1]) * plane_bytes
             + share * share_bytes;
         let member = &mut group.members[slot.member];
         member.pace = member.pace.max(Some(FULL_PACE * share_bytes / (rows * row_bytes)));

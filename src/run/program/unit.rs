@@ -186,6 +186,13 @@ impl Unit {
         }
     }
 
+    /// Whether a kernel of its own computes two levels at once.
+    pub(super) fn pairs_levels(&self) -> bool {
+        let Work::Phase(Phase { call, number, .. }) = &self.work else { return false };
+        let mut stages = call.plan.tilings[*number].stages.iter();
+        stages.any(|stage| call.compiled.kernels[stage.index()].pairs_levels(call.isa))
+    }
+
     pub(super) fn scratch_bytes(&self) -> usize {
         match &self.work {
             Work::Phase(phase) => phase.call.plan.storage.private_bytes,

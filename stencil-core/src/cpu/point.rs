@@ -25,6 +25,8 @@ pub struct Point<'a> {
     pub compiled: &'a Compiled,
     kernel: &'a Kernel,
     row: Option<Axis>,
+    /// How many levels it computes at once.
+    levels: i32,
     stars: BTreeSet<BufferId>,
     /// In a chain, the places that are needed only some rows after `top`.
     late: Option<&'a HashMap<Place, i64>>,
@@ -64,9 +66,20 @@ pub fn value(id: ExprId) -> Ident {
 
 impl<'a> Point<'a> {
     pub fn new(compiled: &'a Compiled, kernel: &'a Kernel, row: Option<Axis>) -> Self {
-        let mut stars = arms::stars(&compiled.table.schedule, &kernel.loads(&compiled.stencil));
+        Self::of_levels(compiled, kernel, row, 1)
+    }
+
+    /// For a kernel that computes `levels` at once.
+    pub fn of_levels(
+        compiled: &'a Compiled,
+        kernel: &'a Kernel,
+        row: Option<Axis>,
+        levels: i32,
+    ) -> Self {
+        let mut stars =
+            arms::stars(&compiled.table.schedule, &kernel.loads(&compiled.stencil), levels);
         stars.retain(|_| row == Some(Axis::I));
-        Self { compiled, kernel, row, stars, late: None }
+        Self { compiled, kernel, row, levels, stars, late: None }
     }
 
     pub fn of_link(compiled: &'a Compiled, link: &'a Link) -> Self {
@@ -328,7 +341,7 @@ impl<'a> Point<'a> {
         }
         let (row, element) = (name("p", id.0), rust_type(self.ty(id)));
         if self.stars.contains(&place.buffer)
-            && let Some(arm) = Arm::of(place)
+            && let Some(arm) = Arm::of(place, self.levels)
         {
             return self.arm_address(place, arm, code);
         }
@@ -339,14 +352,16 @@ impl<'a> Point<'a> {
     fn arm_address(
         &self,
         place: &Place,
-        Arm { axis, step, scale }: Arm,
+        Arm { centre: level, axis, step, scale }: Arm,
         code: &mut Code,
     ) -> TokenStream {
         let (id, element) =
             (place.buffer, rust_type(self.compiled.stencil.buffers[place.buffer].ty));
-        let centre = name("centre", id.0);
+        let centre = name(&format!("centre{level}_"), id.0);
         if code.lacks(&centre) {
-            code.input(&centre, quote!(*mut #element), self.address(&Place::centre(id)));
+            let mut place = Place::centre(id);
+            place.index[Axis::K] = Index::Offset(level);
+            code.input(&centre, quote!(*mut #element), self.address(&place));
             code.start.extend(quote!(let #centre = hidden(#centre.wrapping_add(from));));
         }
         let side = if step < 0 { "back" } else { "on" };

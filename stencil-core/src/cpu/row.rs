@@ -129,9 +129,9 @@ struct Block {
 
 fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
     let (schedule, mut block) = (&point.compiled.table.schedule, Block::default());
-    for place in &blocks.prefetched {
+    for (number, place) in blocks.prefetched.iter().enumerate() {
         let (row, buffer, address) =
-            (name("soon", place.buffer.0), point.buffer(place.buffer), point.address(place));
+            (name("soon", number), point.buffer(place.buffer), point.address(place));
         let mut reads = blocks.stage.reads.iter().filter(|read| read.buffer == place.buffer);
         let looks_back =
             reads.any(|read| read.offsets()[Axis::I].start < 0) || blocks.stage.warm_up > 0;

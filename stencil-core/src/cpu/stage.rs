@@ -12,7 +12,7 @@ use crate::geometry::{Axis, Interval};
 use crate::ids::StageId;
 use crate::oir::{Literal, Place};
 use crate::scalar::Op;
-use crate::schedule::Link;
+use crate::schedule::{Kernel, Link};
 use crate::table::{Direction, Stage, Work};
 
 pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
@@ -40,8 +40,25 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let longest = gathers.then(|| quote! { const LONGEST: usize = GATHERED; });
     let (stage_type, axis) = (name("Stage", id.0), row.unwrap_or(Axis::I) as usize);
     let (is_backward, warm_up) = (stage.direction == Direction::Backward, stage.warm_up);
+    let signature = quote!(<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
+    let (second, pair) = pair(compiled, id, types)
+        .map(|RowLoop { definition, call, .. }| {
+            let method = quote! {
+                const HAS_PAIRS: bool = true;
+
+                #[inline(always)]
+                #[allow(unused_variables)]
+                unsafe fn run_pair #signature {
+                    // SAFETY: the promise of `Row::run_pair`.
+                    unsafe { #call }
+                }
+            };
+            (definition, method)
+        })
+        .unzip();
     quote! {
         #definition
+        #second
         struct #stage_type<#(#types),*>(PhantomData<(#(#types,)*)>);
 
         impl<#(#types: Ops),*> Row for #stage_type<#(#types),*> {
@@ -49,15 +66,26 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
             const IS_BACKWARD: bool = #is_backward;
             const WARM_UP: i64 = #warm_up;
             #longest
+            #pair
 
             #[inline(always)]
             #[allow(unused_variables)]
-            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault> {
+            unsafe fn run #signature {
                 // SAFETY: the promise of `Row::run`.
                 unsafe { #call }
             }
         }
     }
+}
+
+/// The loop for two levels, if the stage has one. It prefetches for both.
+fn pair(compiled: &Compiled, id: StageId, types: &[Ident]) -> Option<RowLoop> {
+    let (stage, kernel) = (&compiled.table.schedule.stages[id], compiled.pairs.get(&id)?);
+    let leading = |kernel: &Kernel| leading_rows(compiled, stage, kernel.loads(&compiled.stencil));
+    let blocks =
+        Blocks { stage, prefetched: [&compiled.kernels[id], kernel].map(leading).concat() };
+    let point = Point::of_levels(compiled, kernel, Some(Axis::I), 2);
+    Some(row_loop(&point, &name("pair", id.0), Some(blocks), types))
 }
 
 /// The loops of a chain in turn. The longest has time to prefetch for all.

@@ -4,6 +4,7 @@ mod chain;
 mod fuse;
 mod kernel;
 mod nest;
+mod pair;
 mod phase;
 mod search;
 mod share;
@@ -12,6 +13,7 @@ mod storage;
 pub use chain::{Chains, Link};
 pub use kernel::{Check, Kernel};
 pub use nest::Nester;
+pub use pair::Pairs;
 pub use search::{Part, Search, Searches};
 
 use crate::analysis::{Graph, Nesting};
@@ -26,6 +28,7 @@ pub type Members = IdVec<StageId, Vec<usize>>;
 pub struct Scheduled {
     pub schedule: Schedule,
     pub chains: Chains,
+    pub pairs: Pairs,
     pub searches: Searches,
     pub kernels: IdVec<StageId, Kernel>,
     pub members: Members,
@@ -70,5 +73,6 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
     let mut schedule = Schedule { buffers, placements, stages, phases };
     let chainer = chain::Chainer { rewriter, kernels: &kernels, members: &members, options };
     let chains = if options.chain { chainer.chain_marches(&mut schedule) } else { Chains::new() };
-    Scheduled { schedule, chains, searches, kernels, members }
+    let pairs = pair::pair_levels(rewriter, &schedule, &kernels);
+    Scheduled { schedule, chains, pairs, searches, kernels, members }
 }

@@ -192,3 +192,21 @@ fn only_a_long_star_is_addressed_by_strides() {
     };
     assert_eq!([has_arms(4), has_arms(2)], [true, false]);
 }
+
+fn is_paired(body: &str) -> bool {
+    !compile(lower(body), &Options::default()).pairs.is_empty()
+}
+
+const TALL: &str = "u[K - 1] + u + u[K + 1]";
+
+#[test]
+fn a_tall_star_computes_two_levels_at_once() {
+    assert!(is_paired(&format!("out = {TALL};")));
+}
+
+#[test]
+fn a_flat_star_and_a_sweep_take_one_level() {
+    assert!(!is_paired("out = u[K - 1] + u + u[J - 2] + u[J + 2];"));
+    assert!(!is_paired(&format!("out = {TALL}; for n in 1..=3 {{ out += u[J - n] + u[J + n]; }}")));
+    assert!(!is_paired(&format!("for K in forward(..) {{ out = out[K - 1] + {TALL}; }}")));
+}
