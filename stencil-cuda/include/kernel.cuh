@@ -7,6 +7,7 @@ struct alignas(8) Range {
 
     INLINE bool is_empty() const { return start >= end; }
     template <class Position> INLINE bool has(Position at) const { return (start <= at) & (at < end); }
+    INLINE bool contains(Range other) const { return (start <= other.start) & (other.end <= end); }
     // The position if it is in the range, or else the first one.
     INLINE int confine(i64 at) const { return has(at) ? int(at) : start; }
     INLINE Range widen(int low, int high) const { return {start + low, end + high}; }
@@ -22,12 +23,25 @@ struct Box {
     Range i, j, k;
 
     INLINE bool has(int at_i, int at_j, int at_k) const { return i.has(at_i) & j.has(at_j) & k.has(at_k); }
+    INLINE bool has_column(int at_i, int at_j) const { return i.has(at_i) & j.has(at_j); }
+    INLINE bool is_empty() const { return i.is_empty() | j.is_empty() | k.is_empty(); }
+    INLINE bool contains(const Box& other) const { return i.contains(other.i) & j.contains(other.j) & k.contains(other.k); }
+    INLINE Box cut(const Box& other) const { return {i.cut(other.i), j.cut(other.j), k.cut(other.k)}; }
 };
+
+[[maybe_unused]] constexpr Range ANYWHERE = {-0x7fffffff - 1, 0x7fffffff};
 
 // A box of a stage's points, with a bit for each statement whose checks count there.
 struct Piece {
     Box box;
     u64 enabled;
+};
+
+// What a region has of a block's box. It spares most blocks the search among the pieces.
+struct Part {
+    Range levels;
+    // Whether the region fills its hull there.
+    bool is_solid;
 };
 
 // A set of points. Unless `RAGGED`, it is all of its hull.
@@ -46,9 +60,24 @@ struct Region {
     INLINE bool has(int i, int j, int k) const {
         return hull.box.has(i, j, k) && (!RAGGED || count <= 1 || find(i, j, k));
     }
+    INLINE Part part(Box box) const {
+        box = box.cut(hull.box);
+        if (!RAGGED || count <= 1) return {box.is_empty() ? Range{} : box.k, true};
+        Part part = {};
+#pragma unroll 1
+        for (int n = 0; n < int(count); ++n) {
+            const Box common = box.cut(pieces[n].box);
+            if (!common.is_empty()) part = {part.levels.hull(common.k), common.contains(box)};
+        }
+        return part;
+    }
+    // The point is in the part's box, and on one of its levels.
+    INLINE bool has(const Part& part, int i, int j, int k) const {
+        return hull.box.has_column(i, j) && (!RAGGED || part.is_solid || find(i, j, k));
+    }
     // The point is in the region.
     INLINE bool checks(int statement, int i, int j, int k) const {
-        return (RAGGED && count > 1 ? find(i, j, k)->enabled : hull.enabled) >> statement & 1;
+        return CAN_FAULT && (RAGGED && count > 1 ? find(i, j, k)->enabled : hull.enabled) >> statement & 1;
     }
 };
 
@@ -96,21 +125,38 @@ INLINE bool load(const bool* from) { return *reinterpret_cast<const u8*>(from) !
 template <class T> INLINE T load_constant(const T* from) { return __ldg(from); }
 INLINE bool load_constant(const bool* from) { return __ldg(reinterpret_cast<const u8*>(from)) != 0; }
 
+// The turns that a block's threads take at a widened tile, as far as they are unrolled.
+[[maybe_unused]] constexpr int ROUNDS = 2;
+
 INLINE void prefetch(const void* address) {
 #ifdef __CUDA_ARCH__
     asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(address)));
 #endif
 }
 
-// Global memory, indexed by the axes that it has. The first is contiguous.
-template <class T> struct Array {
+// Hides how an address was made. The compiler would otherwise work out each neighbour's afresh, with
+// several instructions and a register of its own.
+template <class T> INLINE T* opaque(T* address) {
+#ifdef __CUDA_ARCH__
+    asm("" : "+l"(address));
+    __builtin_assume(__isGlobal(address));
+#endif
+    return address;
+}
+
+// Global memory, indexed by the axes that it has. The first is contiguous. The others' strides are
+// constants too, unless these are 0.
+template <class T, i64 ROW = 0, i64 PLANE = 0> struct Array {
     T* origin;
     i64 strides[2];
 
+    // The elements from a point to another row or plane.
+    INLINE Index by(int b, int c = 0) const {
+        return b * Index(ROW ? ROW : strides[0]) + c * Index(PLANE ? PLANE : strides[1]);
+    }
     INLINE T* at() const { return origin; }
     INLINE T* at(int a) const { return origin + a; }
-    INLINE T* at(int a, int b) const { return origin + (a + b * Index(strides[0])); }
-    INLINE T* at(int a, int b, int c) const { return origin + (a + b * Index(strides[0]) + c * Index(strides[1])); }
+    INLINE T* at(int a, int b, int c = 0) const { return opaque(origin + (a + by(b) + by(0, c))); }
 };
 
 template <class T> struct alignas(8) Scalar {
@@ -149,7 +195,7 @@ struct Fault {
     }
     INLINE bool has_happened() const { return *static_cast<const volatile u32*>(&site_plus_one) != 0; }
     // After a fault a loop's condition means nothing, so it must look up now and then.
-    INLINE bool ends_loop(u32 round) const { return round % 64 == 63 && has_happened(); }
+    INLINE bool ends_loop(u32 round) const { return CAN_FAULT && round % 64 == 63 && has_happened(); }
 };
 
 [[maybe_unused]] constexpr int HALF_WARP = 16;

@@ -7,7 +7,7 @@ use std::{env, ptr};
 use cust::CudaApiVersion;
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
-use cust::function::Function;
+use cust::function::{Function, FunctionAttribute};
 use cust::stream::{Stream, StreamFlags};
 
 use crate::driver::{self, check, describe};
@@ -28,7 +28,8 @@ pub struct Card {
     ordinal: u32,
     name: String,
     capability: i32,
-    pub(crate) resident_threads: u64,
+    multiprocessors: u32,
+    threads_of_multiprocessor: u32,
     driver_major: i32,
     context: Context,
     stream: Stream,
@@ -43,6 +44,14 @@ pub struct Module(&'static cust::module::Module);
 
 /// One kernel of a module.
 pub struct Kernel(pub(crate) Function<'static>);
+
+/// What each thread of a kernel takes.
+pub struct Usage {
+    /// Of 32 bits.
+    pub registers: u32,
+    /// Its stack, to which registers are spilled.
+    pub local_bytes: u32,
+}
 
 impl Card {
     /// The card in use. The first call opens the one that `STENCIL_DEVICE` names, or card 0.
@@ -126,8 +135,9 @@ impl Card {
             ordinal: ordinal as u32,
             name,
             capability,
-            resident_threads: attribute(DeviceAttribute::MultiprocessorCount)? as u64
-                * attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)? as u64,
+            multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)? as u32,
+            threads_of_multiprocessor: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?
+                as u32,
             driver_major: major,
             context: Context::new(device).map_err(failed)?,
             stream: Stream::new(StreamFlags::DEFAULT, None).map_err(failed)?,
@@ -140,6 +150,15 @@ impl Card {
     /// As the driver gives it.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The most that one multiprocessor runs at once.
+    pub fn threads_of_multiprocessor(&self) -> u32 {
+        self.threads_of_multiprocessor
+    }
+
+    pub(crate) fn resident_threads(&self) -> u64 {
+        u64::from(self.multiprocessors * self.threads_of_multiprocessor)
     }
 
     /// Takes the stream and scratch memory of the card in use from other threads, for a run of work.
@@ -164,7 +183,7 @@ impl Card {
         check(code, "finish the card's work")
     }
 
-    /// Compiles and loads `text`. The prelude's `Index` and `RAGGED` come from `settings`.
+    /// Compiles and loads `text`. The prelude's constants come from `settings`.
     pub fn module(&self, settings: &str, text: &str) -> Result<Module> {
         let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
         let key = [settings, text].concat();
@@ -205,5 +224,19 @@ impl Module {
         Card::get()?.enter()?;
         let function = self.0.get_function(name);
         function.map(Kernel).map_err(|error| describe(error, "load a kernel"))
+    }
+}
+
+impl Kernel {
+    /// As the driver gives it.
+    pub fn usage(&self) -> Result<Usage> {
+        let attribute = |attribute| match self.0.get_attribute(attribute) {
+            Ok(value) => Ok(value as u32),
+            Err(error) => Err(describe(error, "inspect a kernel")),
+        };
+        Ok(Usage {
+            registers: attribute(FunctionAttribute::NumRegisters)?,
+            local_bytes: attribute(FunctionAttribute::LocalSizeBytes)?,
+        })
     }
 }

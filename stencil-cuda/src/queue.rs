@@ -70,7 +70,7 @@ impl Queue {
 
     /// The number of threads that fill the card.
     pub fn resident_threads(&self) -> u64 {
-        self.card.resident_threads
+        self.card.resident_threads()
     }
 
     /// Memory of any contents. It may take back that of [`Self::scratch`].

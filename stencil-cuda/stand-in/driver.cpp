@@ -169,6 +169,12 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
     });
 }
 
+int cuFuncGetAttribute(int* value, int attribute, const StandInKernel*) {
+    // The bytes of local memory, and the registers.
+    static const std::map<int, int> known = {{3, 0}, {4, 32}};
+    return known.count(attribute) ? (*value = known.at(attribute), SUCCESS) : INVALID_VALUE;
+}
+
 int cuLaunchKernel(const StandInKernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                    unsigned block_y, unsigned block_z, unsigned dynamic_shared, void*, const char** parameters, void**) {
     return locked([&] {

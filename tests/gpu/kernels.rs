@@ -36,21 +36,31 @@ fn the_workloads_give_the_same_bits() {
 
 #[test]
 fn the_workloads_are_one_launch_with_their_caches() {
-    let ahead = |name, levels| format!("{name}: K cache of {levels}, filled a level ahead\n");
-    assert_explains(stencils::triad::explain(), 1, &[&ahead("a", 1), &ahead("b", 1)]);
-    assert_explains(stencils::heat::explain(), 1, &[&ahead("u", 3)]);
-    assert_explains(stencils::wave::explain(), 1, &[&ahead("p", 9)]);
+    let cached = |name, levels| format!("{name}: K cache of {levels}, filled\n");
+    assert_explains(stencils::triad::explain(), 1, &["a: prefetched", "b: prefetched"]);
+    assert_explains(stencils::heat::explain(), 1, &[&cached("u", 3), "u: prefetched"]);
+    assert_explains(stencils::wave::explain(), 1, &[&cached("p", 9)]);
     assert_explains(stencils::rain::explain(), 1, &["blocks along [IJ]", "falling: registers"]);
-    assert_explains(stencils::hdiff::explain(), 1, &[&ahead("coeff", 1)]);
+    assert_explains(stencils::hdiff::explain(), 1, &["coeff: prefetched"]);
     assert!(!stencils::hdiff::explain().contains("__shared__"), "all is recomputed");
     let plane = "half: shared memory, 1 x (tile + 0) x (tile + 6)";
     assert_explains(stencils::transport::explain(), 1, &[plane, "q: prefetched"]);
     let caches = [
         "upper: K cache of 2, never filled, flushed",
         "x: K cache of 2, never filled, flushed",
-        "x: K cache of 2, filled a level ahead, never flushed",
+        "x: K cache of 2, filled, never flushed",
     ];
     assert_explains(stencils::vadv::explain(), 1, &caches);
+}
+
+#[test]
+fn regions_of_one_plane_need_no_barrier_between_them() {
+    assert_eq!(workloads::models::damping::explain().matches("__syncthreads").count(), 2);
+}
+
+#[test]
+fn kernels_that_are_compiled_for_large_fields_give_the_same_bits() {
+    assert_alike!(workload("heat", [250, 130, 65]));
 }
 
 #[test]

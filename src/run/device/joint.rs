@@ -14,9 +14,10 @@ use stencil_core::geometry::{Axes, Block};
 use stencil_core::ids::{BufferId, Id};
 use stencil_cuda::{Allocation, Card, Kernel, Queue, Result};
 
+use super::occupancy::compile;
 use super::plan::Plan;
 use super::tiles::Coverage;
-use super::words::{Settings, Types};
+use super::words::{Constants, Settings};
 use crate::run::program::note;
 
 /// Bounds a kernel's text, and the kernels that a loop's calls can be grouped into.
@@ -218,12 +219,17 @@ fn joint_kernel(calls: &[Call]) -> Result<&'static Kernel> {
         return Ok(kernel);
     }
     let settings = Settings {
-        generics: &[],
+        stencil: Constants::default(),
         is_wide: calls.iter().any(|call| call.plan.is_wide),
         is_ragged: calls.iter().any(|call| call.plan.is_ragged()),
+        can_fault: calls.iter().any(|call| call.plan.can_fault),
         tiles: &[calls[0].tile()],
+        blocks: &[],
     };
-    let kernel = Card::get()?.module(&settings.to_string(), &joint_text(calls))?.kernel("joint")?;
+    let is_large = calls[0].plan.is_large;
+    let threads = calls[0].tile().iter().product::<i64>() as u32;
+    let (_, mut compiled) = compile(settings, &joint_text(calls), &[("joint", threads)], is_large)?;
+    let kernel = compiled.remove(0);
     Ok(kernels().entry(key).or_insert_with(|| Box::leak(Box::new(kernel))))
 }
 
@@ -233,15 +239,15 @@ fn joint_text(calls: &[Call]) -> String {
         "template <class T> INLINE T load_constant(const T* from) { return load(from); }";
     let (mut text, mut members, mut runs) = (String::new(), String::new(), Vec::new());
     for (number, Call { plan, .. }) in calls.iter().enumerate() {
-        let types = Types(plan.key.generics());
+        let constants = plan.constants();
         let functions = &plan.text[..plan.program.entries];
-        text += &format!("namespace call{number} {{\n{types}{LOADS}\n\n{functions}}}\n\n");
+        text += &format!("namespace call{number} {{\n{constants}{LOADS}\n\n{functions}}}\n\n");
         members += &format!("    call{number}::Launch0 p{number};\n");
         runs.push(format!("    call{number}::run0(p.p{number});\n"));
     }
     format!(
         "{text}struct Joint {{\n{members}}};\n\n\
-         extern \"C\" __global__ void __launch_bounds__(TILE_I0 * TILE_J0, 1)\n\
+         extern \"C\" __global__ void __launch_bounds__(TILE_I0 * TILE_J0, BLOCKS0)\n\
          joint(const __grid_constant__ Joint p) {{\n{}}}\n",
         runs.join("    __syncthreads();\n")
     )

@@ -6,6 +6,7 @@
 mod execute;
 mod joint;
 mod ledger;
+mod occupancy;
 mod parameter;
 mod plan;
 mod primitives;

@@ -34,10 +34,8 @@ impl Parameter {
         let known = |words: &[u64]| words.iter().copied().map(Word::Known).collect::<Vec<_>>();
         let words = inputs.iter().flat_map(|&input| match input {
             Input::Array(id) => {
-                let all = storage.buffers[id.index()].strides;
-                let mut outer = buffers[id].axes.iter().skip(1).map(|axis| all[axis]);
-                let mut next = || Word::Known(outer.next().unwrap_or(0).cast_unsigned());
-                vec![Word::Origin(id), next(), next()]
+                let strides = outer_strides(storage, id, buffers[id].axes);
+                [vec![Word::Origin(id)], known(&strides.map(i64::cast_unsigned))].concat()
             }
             Input::Span(id) => known(&box_words(&spread(&storage.spans[id], buffers[id].axes))),
             Input::Limits(id) => known(&box_words(&Block(storage.buffers[id.index()].limits))),
@@ -58,6 +56,12 @@ impl Parameter {
         });
         Self(words.collect())
     }
+}
+
+/// Along a buffer's second and third axes, or 0.
+pub(super) fn outer_strides(storage: &Storage, id: BufferId, axes: Axes) -> [i64; 2] {
+    let mut outer = axes.iter().skip(1).map(|axis| storage.buffers[id.index()].strides[axis]);
+    [(); 2].map(|()| outer.next().unwrap_or(0))
 }
 
 /// A thread may be anywhere along the axes that a stage or a buffer lacks.

@@ -3,24 +3,27 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use stencil_core::cuda::{Program, Shape, Step};
+use stencil_core::cuda::{NEAR, Program, Shape, Step};
 use stencil_core::geometry::{Axis, Block, Interval, PointSet};
 use stencil_core::ids::{BufferId, Id, IdVec, RepeatId};
 use stencil_core::scalar::{ScalarType, Value};
 use stencil_core::table::Role;
-use stencil_cuda::{Allocation, Card, Kernel, Module, Result};
+use stencil_cuda::{Allocation, Kernel, Module, Result};
 
-use super::parameter::{Parameter, Regions};
+use super::occupancy::compile;
+use super::parameter::{Parameter, Regions, outer_strides};
 use super::tiles::{Coverage, Tiles};
-use super::words::Settings;
+use super::words::{Constants, Settings};
 use crate::Error;
 use crate::run::plan::{Key, Sizes, pieces};
 use crate::run::shapes::{Accepted, accept};
-use crate::run::storage::Storage;
+use crate::run::storage::{Home, Storage};
 use crate::run::{Arguments, Tuning};
 
 /// Kernels add offsets and the sides of tiles to positions, in 32 bits.
 const POSITIONS: Interval = Interval::new(-(1 << 31) + (1 << 20), (1 << 31) - (1 << 20));
+/// On fewer points, a kernel takes little longer than its launch.
+const LARGE: i64 = 1 << 21;
 /// The calls that try each shape of tiles. The first may pay for loading the kernels.
 const TRIALS: usize = 2;
 
@@ -42,6 +45,10 @@ pub(super) struct Plan {
     /// Whether the host needs more of the card than a fault.
     pub(super) must_wait: bool,
     pub(super) is_wide: bool,
+    /// Whether it repays kernels of its own.
+    pub(super) is_large: bool,
+    /// Those that its kernels are compiled for.
+    strides: Vec<(BufferId, [i64; 2])>,
     variants: Vec<Variant>,
     /// Those of the trials so far.
     times: Mutex<Vec<Duration>>,
@@ -114,24 +121,30 @@ impl Plan {
         });
         let coverages: Vec<_> = coverages.collect();
         let (is_wide, is_ragged) = (is_wide(&storage), regions.memory.is_some());
+        // A loop looks at the record of faults, wherever the checks are.
+        let has_checks =
+            sizes.table.schedule.stages.values().any(|stage| !stage.checked.is_empty());
+        let can_fault =
+            key.can_fault(sizes.pieces) || has_checks && sizes.table.footprint.repeats > 0;
+        let is_large = coverages.iter().any(|one| one.area.len() >= LARGE);
+        let strides = if is_large { field_strides(sizes, &storage) } else { Vec::new() };
         let variants = tiles.candidates(&coverages)?.into_iter().map(|tiles| {
-            let settings = Settings { generics, is_wide, is_ragged, tiles: &tiles };
-            let module = Card::get()?.module(&settings.to_string(), text)?;
-            let launches = program.launches.iter().zip(tiles);
-            let launches = launches.map(|(launch, tile)| Ok((module.kernel(&launch.name)?, tile)));
-            Ok(Variant { module, launches: launches.collect::<Result<_>>()? })
+            let stencil = Constants { generics, strides: &strides };
+            let settings =
+                Settings { stencil, is_wide, is_ragged, can_fault, tiles: &tiles, blocks: &[] };
+            let entries = program.launches.iter().zip(&coverages).zip(&tiles);
+            let entries =
+                entries.map(|((launch, coverage), &tile)| (&*launch.name, coverage.threads(tile)));
+            let (module, kernels) = compile(settings, text, &Vec::from_iter(entries), is_large)?;
+            Ok(Variant { module, launches: kernels.into_iter().zip(tiles).collect() })
         });
+        let variants = variants.collect::<Result<_>>()?;
         let launches = program.launches.iter().zip(&coverages).map(|(launch, coverage)| {
             (coverage.area, Parameter::new(&launch.inputs, sizes, &storage, &regions))
         });
         let area = coverages.iter().fold(Block::EMPTY, |all, one| all.hull(&one.area));
         let buffers = sizes.table.schedule.buffers.values();
         let results = buffers.filter(|buffer| matches!(buffer.role, Role::Result(_))).count();
-        // A loop looks at the record of faults, wherever the checks are.
-        let has_checks =
-            sizes.table.schedule.stages.values().any(|stage| !stage.checked.is_empty());
-        let can_fault =
-            key.can_fault(sizes.pieces) || has_checks && sizes.table.footprint.repeats > 0;
         Ok(Self {
             program,
             text,
@@ -144,12 +157,18 @@ impl Plan {
             first_level: sizes.accepted.first_level,
             looping: sizes.accepted.demand.looping.map(PointSet::blocks),
             can_fault,
-            variants: variants.collect::<Result<_>>()?,
+            variants,
+            is_large,
+            strides,
             launches: launches.collect(),
             storage,
             times: Mutex::default(),
             pieces: regions.memory,
         })
+    }
+
+    pub(super) fn constants(&self) -> Constants<'_> {
+        Constants { generics: self.key.generics(), strides: &self.strides }
     }
 
     pub(super) fn is_ragged(&self) -> bool {
@@ -210,11 +229,18 @@ impl Plan {
     }
 }
 
+/// Not those of temporaries, which change with the domain.
+fn field_strides(sizes: &Sizes<'_>, storage: &Storage) -> Vec<(BufferId, [i64; 2])> {
+    let buffers = sizes.table.schedule.buffers.iter();
+    let fields = buffers.filter(|&(id, _)| matches!(storage.homes[id], Home::Field(..)));
+    fields.map(|(id, buffer)| (id, outer_strides(storage, id, buffer.axes))).collect()
+}
+
 /// Whether any point lies too far from its array's origin for an `i32`.
 fn is_wide(storage: &Storage) -> bool {
     storage.spans.iter().any(|(id, span)| {
         let strides = storage.buffers[id.index()].strides;
-        let furthest = |axis: Axis| span[axis].start.abs().max(span[axis].end).max(1);
+        let furthest = |axis: Axis| span[axis].start.abs().max(span[axis].end) + i64::from(NEAR);
         let terms = Axis::ALL.map(|axis| strides[axis].saturating_mul(furthest(axis)));
         terms.into_iter().fold(0, i64::saturating_add) > i32::MAX.into()
     })

@@ -6,7 +6,7 @@ use stencil_core::geometry::{Axis, Block, Interval};
 use stencil_core::scalar::ScalarType;
 use stencil_cuda::{Card, FIELD_KERNELS, Kernel, Queue, Result};
 
-use super::words::{Settings, box_words};
+use super::words::{Constants, Settings, box_words};
 use crate::boundary::Pattern;
 
 const THREADS: u32 = 256;
@@ -58,7 +58,14 @@ impl Primitives {
         if let Some(known) = ALL[ty as usize].get() {
             return Ok(known);
         }
-        let settings = Settings { generics: &[ty], is_wide: true, is_ragged: false, tiles: &[] };
+        let settings = Settings {
+            stencil: Constants { generics: &[ty], strides: &[] },
+            is_wide: true,
+            is_ragged: false,
+            can_fault: false,
+            tiles: &[],
+            blocks: &[],
+        };
         let module = Card::get()?.module(&settings.to_string(), FIELD_KERNELS)?;
         let primitives = Self {
             size: ty.size(),

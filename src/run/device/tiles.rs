@@ -190,6 +190,14 @@ impl Coverage<'_> {
         planes.iter().map(|plane| plane.bytes(tile, plane.ty.resolve(self.generics).size())).sum()
     }
 
+    /// Those of a block.
+    pub(super) fn threads(&self, tile: [i64; 2]) -> u32 {
+        match self.shape {
+            Shape::Tiles { .. } => area(tile) as u32,
+            Shape::Lines(_) => LINE_THREADS,
+        }
+    }
+
     /// The tiles along I and J.
     fn counts(&self, tile: [i64; 2]) -> [u64; 2] {
         [0, 1].map(|axis| self.area.0[axis].len().cast_unsigned().div_ceil(tile[axis] as u64))

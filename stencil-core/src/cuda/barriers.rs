@@ -1,25 +1,35 @@
 //! Puts a barrier wherever a block's threads hand a plane of shared memory to each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashSet;
 
 use super::extents::Obstacle;
 use super::stages::Stages;
-use super::tiled::{Home, Item, March};
+use super::tiled::{Home, Item, March, Tiled};
+use crate::geometry::{Axis, Block, Interval};
 use crate::ids::BufferId;
 use crate::table::Access;
 
-/// Planes that are touched with no barrier in between.
+/// The planes that are touched with no barrier in between, each with its [`Owners`].
 #[derive(Clone, Default)]
 struct Touches {
-    read: BTreeSet<BufferId>,
-    written: BTreeSet<BufferId>,
+    read: HashSet<(BufferId, Owners)>,
+    written: HashSet<(BufferId, Owners)>,
 }
+
+/// Which thread touches which element: that follows from a stage's extent and the access's offsets
+/// along I and J.
+type Owners = [[Interval; 2]; 2];
 
 impl Touches {
     fn conflicts(&self, other: &Self) -> bool {
-        !(self.written.is_disjoint(&other.read)
-            && self.written.is_disjoint(&other.written)
-            && self.read.is_disjoint(&other.written))
+        let hands_over = |ours: &HashSet<(BufferId, Owners)>, theirs: &HashSet<_>| {
+            ours.iter().any(|(plane, owners)| {
+                theirs.iter().any(|(other, others)| plane == other && owners != others)
+            })
+        };
+        hands_over(&self.written, &other.read)
+            || hands_over(&self.written, &other.written)
+            || hands_over(&self.read, &other.written)
     }
 
     fn add(&mut self, other: &Self) {
@@ -28,17 +38,13 @@ impl Touches {
     }
 }
 
-pub fn insert(
-    all: &Stages,
-    homes: &BTreeMap<BufferId, Home>,
-    body: Vec<Item>,
-) -> Result<Vec<Item>, Obstacle> {
-    Inserter { all, homes }.items(body, &mut Touches::default())
+pub fn insert(all: &Stages, tiled: &Tiled, body: Vec<Item>) -> Result<Vec<Item>, Obstacle> {
+    Inserter { all, tiled }.items(body, &mut Touches::default())
 }
 
 struct Inserter<'a> {
     all: &'a Stages,
-    homes: &'a BTreeMap<BufferId, Home>,
+    tiled: &'a Tiled,
 }
 
 impl Inserter<'_> {
@@ -74,23 +80,29 @@ impl Inserter<'_> {
     }
 
     fn touches(&self, items: &[Item]) -> Touches {
-        let planes = |accesses: &[Access]| {
-            let buffers = accesses.iter().map(|access| access.buffer);
-            buffers.filter(|id| matches!(self.homes.get(id), Some(Home::Plane(..)))).collect()
+        let planes = |accesses: &[Access], extent: &Block| {
+            let is_plane = |access: &&Access| {
+                matches!(self.tiled.homes.get(&access.buffer), Some(Home::Plane(..)))
+            };
+            let owners = |access: &Access| {
+                [*extent, access.offsets()].map(|block| [block[Axis::I], block[Axis::J]])
+            };
+            let touches = accesses.iter().filter(is_plane);
+            touches.map(|access| (access.buffer, owners(access))).collect::<HashSet<_>>()
         };
         let mut touches = Touches::default();
         for item in items {
             match item {
                 Item::Stage { id, .. } => {
-                    let stage = &self.all.stages[*id];
+                    let (stage, extent) = (&self.all.stages[*id], &self.tiled.extents.stages[id]);
                     touches.add(&Touches {
-                        read: planes(&stage.reads),
-                        written: planes(&stage.writes),
+                        read: planes(&stage.reads, extent),
+                        written: planes(&stage.writes, extent),
                     });
                 }
                 Item::March(march) => touches.add(&self.touches(&march.body)),
                 Item::Repeat { repeat, body, .. } => {
-                    touches.read.extend(planes(&[Access::centre(repeat.active)]));
+                    touches.read.extend(planes(&[Access::centre(repeat.active)], &Block::ZERO));
                     touches.add(&self.touches(body));
                 }
                 Item::Barrier => {}

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::stages::Stages;
 use super::tiled::{Home, Item, March, Tiled, Use, window};
 use crate::geometry::{Axes, Interval};
-use crate::ids::BufferId;
+use crate::ids::{BufferId, CondId, StageId};
 use crate::table::Shift;
 
 /// The values of global memory that one march may keep in registers.
@@ -17,8 +17,8 @@ const MOST_SLOTS: i64 = 24;
 /// When a level is loaded.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fill {
-    /// A step before it is needed.
-    Ahead,
+    /// At the start of the first step that needs it.
+    Early,
     /// After the step that could have assigned it, if that did not.
     Late,
     /// Memory holds nothing of use.
@@ -45,23 +45,17 @@ pub struct Cache {
     pub stores: Stores,
 }
 
-impl Cache {
-    pub fn slots(&self) -> i64 {
-        self.window.len() + i64::from(self.fill == Fill::Ahead)
-    }
-}
-
 /// What a march does to hide the latency of memory.
 #[derive(Default)]
 pub struct Caches {
     pub columns: Vec<Cache>,
-    /// The other inputs, each with how far ahead of the front it is read.
-    pub prefetched: Vec<(BufferId, i64)>,
+    /// For a stage, the reads that it prefetches.
+    pub prefetched: BTreeMap<StageId, Vec<(BufferId, [i32; 3])>>,
 }
 
 impl Caches {
     pub fn new(all: &Stages, tiled: &Tiled, march: &March) -> Self {
-        let (mut caches, mut global, mut inputs) = (Self::default(), Vec::new(), Vec::new());
+        let (mut caches, mut global, mut leading) = (Self::default(), Vec::new(), BTreeMap::new());
         for (&buffer, uses) in &tiled.uses {
             let uses: Vec<_> = uses.iter().filter(|one| one.march == Some(march.number)).collect();
             let axes = all.stencil().buffers[buffer].axes;
@@ -76,36 +70,62 @@ impl Caches {
                     });
                 }
                 (None, _) if axes != tiled.extents.axes | Axes::K => {}
-                (None, window) if uses.iter().any(|one| one.writes) => {
-                    global.extend(
-                        window.and_then(|window| assigned(all, march, buffer, &uses, window)),
-                    );
-                }
-                (None, _) => {
-                    global.extend(only_read(buffer, &uses));
-                    inputs.extend(
-                        uses.iter().filter_map(|one| one.ahead).max().map(|ahead| (buffer, ahead)),
-                    );
+                (None, window) => {
+                    let mut has_values = true;
+                    if uses.iter().any(|one| one.writes) {
+                        let cache = window
+                            .and_then(|all_levels| assigned(all, march, buffer, &uses, all_levels));
+                        has_values = cache.as_ref().is_none_or(|cache| cache.fill == Fill::Early);
+                        global.extend(cache);
+                    } else {
+                        global.extend(only_read(buffer, &uses));
+                    }
+                    let reads = uses.iter().filter(|one| has_values && !one.writes);
+                    let ahead = reads.filter_map(|one| one.ahead).max();
+                    leading.extend(ahead.map(|ahead| (buffer, ahead)));
                 }
                 (Some(_), _) => {}
             }
         }
-        // First come those that a level waits for, then those that save loads, and last those that
-        // only make them early.
-        global.sort_by_key(|cache| (cache.window.len() == 1, cache.fill == Fill::Ahead));
+        // First come those that a level waits for, and then those that save most loads.
+        global.sort_by_key(|cache| (cache.window.len() == 1, cache.fill == Fill::Early));
         let mut room = MOST_SLOTS;
         for cache in global {
-            if cache.slots() <= room {
-                room -= cache.slots();
+            if cache.window.len() <= room {
+                room -= cache.window.len();
                 caches.columns.push(cache);
             }
         }
-        inputs.retain(|&(buffer, ahead)| {
-            let covers = |cache: &Cache| cache.buffer == buffer && cache.window.end > ahead;
-            !caches.columns.iter().any(covers)
-        });
-        Self { prefetched: inputs, ..caches }
+        Self { prefetched: prefetched(all, march, leading), ..caches }
     }
+}
+
+/// Leaves each buffer to the stages that read it furthest ahead, which is `leading` from the front.
+fn prefetched(
+    all: &Stages,
+    march: &March,
+    mut leading: BTreeMap<BufferId, i64>,
+) -> BTreeMap<StageId, Vec<(BufferId, [i32; 3])>> {
+    let (statements, mut prefetched) = (all.stencil().statements(), BTreeMap::new());
+    for item in &march.body {
+        let Item::Stage { id, lead } = *item else { continue };
+        let reads = all.stages[id].reads.iter().filter_map(|read| match read.shift {
+            [Shift::Fixed(i), Shift::Fixed(j), Shift::Fixed(k)] => Some((read.buffer, [i, j, k])),
+            _ => None,
+        });
+        let mut reads: Vec<_> = reads.collect();
+        reads.retain(|(buffer, [_, _, k])| {
+            leading.get(buffer) == Some(&(march.direction.sign() * (lead + i64::from(*k))))
+        });
+        reads.sort_by_key(|&(buffer, [i, j, _])| (buffer, j.unsigned_abs(), i.unsigned_abs()));
+        reads.dedup_by_key(|&mut (buffer, _)| buffer);
+        if all.members[id].iter().any(|&number| statements[number].mask == CondId::TRUE) {
+            // It runs everywhere, so no later stage need repeat these.
+            leading.retain(|buffer, _| reads.iter().all(|(read, _)| read != buffer));
+        }
+        prefetched.extend((!reads.is_empty()).then_some((id, reads)));
+    }
+    prefetched
 }
 
 fn only_read(buffer: BufferId, uses: &[&Use]) -> impl Iterator<Item = Cache> {
@@ -115,10 +135,9 @@ fn only_read(buffer: BufferId, uses: &[&Use]) -> impl Iterator<Item = Cache> {
             columns.entry([i, j]).or_default().push(one);
         }
     }
-    // A neighbour's single level is in the first-level cache, from the thread whose column it is.
     columns.into_iter().filter_map(move |(column, uses)| {
-        let window = window(uses).filter(|window| window.len() > 1 || column == [0; 2])?;
-        Some(Cache { buffer, column, window, fill: Fill::Ahead, stores: Stores::None })
+        let window = window(uses).filter(|window| window.len() > 1)?;
+        Some(Cache { buffer, column, window, fill: Fill::Early, stores: Stores::None })
     })
 }
 
@@ -142,7 +161,7 @@ fn assigned(
     let fill = match (is_fleeting && !has_values, only_looks_back) {
         (true, _) => Fill::Never,
         (false, true) => Fill::Late,
-        (false, false) => Fill::Ahead,
+        (false, false) => Fill::Early,
     };
     let flushes = !is_fleeting || is_read_later || all.stencil().declarations[buffer].is_pinned;
     let stores = if flushes { Stores::Flushed } else { Stores::Kept };

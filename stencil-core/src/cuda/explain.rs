@@ -1,5 +1,7 @@
 //! What a launch does, for people.
 
+use std::collections::BTreeSet;
+
 use super::caches::{Cache, Caches, Fill, Stores};
 use super::extents::Obstacle;
 use super::stages::Stages;
@@ -43,10 +45,10 @@ fn marches(
                 };
                 lines
                     .extend(columns.iter().filter(is_notable).map(|cache| k_cache(printer, cache)));
+                let prefetched: BTreeSet<_> =
+                    prefetched.values().flatten().map(|read| read.0).collect();
                 lines.extend(
-                    prefetched
-                        .iter()
-                        .map(|&(id, _)| format!("    {}: prefetched", printer.name(id))),
+                    prefetched.iter().map(|&id| format!("    {}: prefetched", printer.name(id))),
                 );
             }
             Item::Repeat { body, .. } => marches(all, tiled, printer, body, lines),
@@ -61,7 +63,7 @@ fn k_cache(printer: &Printer<'_>, cache: &Cache) -> String {
         [i, j] => format!(" at I{i:+} J{j:+}"),
     };
     let fill = match cache.fill {
-        Fill::Ahead => "filled a level ahead",
+        Fill::Early => "filled",
         Fill::Late => "filled where it is not assigned",
         Fill::Never => "never filled",
     };

@@ -25,5 +25,6 @@ mod tiled;
 #[cfg(feature = "compiler")]
 pub use launches::{Kernels, compile};
 pub use program::{
-    HALF_WARP, Input, LINE_THREADS, Launch, Plane, Program, SHARED_BYTES, Shape, Step, Touched,
+    HALF_WARP, Input, LINE_THREADS, Launch, NEAR, Plane, Program, SHARED_BYTES, Shape, Step,
+    Touched,
 };

@@ -10,6 +10,8 @@ use crate::table::{Direction, Repeat, Table, Ty};
 pub const SHARED_BYTES: i64 = 48 << 10;
 /// As many threads as the CPU has partial results along I.
 pub const HALF_WARP: u32 = 16;
+/// An access at no greater offsets is addressed from the point itself, whose index must fit too.
+pub const NEAR: i32 = 16;
 /// The threads in a block of a reduction.
 pub const LINE_THREADS: u32 = 512;
 

@@ -84,8 +84,8 @@ impl Tiled {
                 Self { extents: builder.extents, body, uses: builder.uses, homes: BTreeMap::new() };
             let homeless = tiled.find_homes(all, &private);
             if homeless.is_empty() {
-                tiled.body =
-                    super::barriers::insert(all, &tiled.homes, std::mem::take(&mut tiled.body))?;
+                let body = std::mem::take(&mut tiled.body);
+                tiled.body = super::barriers::insert(all, &tiled, body)?;
                 return Ok(tiled);
             }
             private = &private - &homeless;

@@ -61,7 +61,7 @@ pub fn lines(all: &Stages, number: usize, id: StageId, axis: Axis) -> (Launch, S
         true => combine(&format!("load({address})"), "total"),
         false => "total".into(),
     };
-    out.line(format!("if (is_line && lane == 0) *{address} = {result};"));
+    out.line(format!("if (is_line && lane == 0) *({address}) = {result};"));
 
     let (name, inputs, text) = out.finish(number);
     (Launch { name, shape: Shape::Lines(axis), sinks: vec![id], inputs, touched: Vec::new() }, text)

@@ -2,7 +2,7 @@
 
 use super::{Emitter, identifier, plus};
 use crate::cuda::caches::{Cache, Fill, Stores};
-use crate::cuda::program::Input;
+use crate::cuda::program::{Input, NEAR};
 use crate::cuda::tiled::Home;
 use crate::geometry::Axis;
 use crate::ids::BufferId;
@@ -43,7 +43,7 @@ impl Emitter<'_> {
         }
         let target = match self.home(place.buffer) {
             Some(_) => self.private(place),
-            None => format!("*{}", self.address(place)),
+            None => format!("*({})", self.address(place)),
         };
         let guard = match place.index[Axis::K] {
             Index::Offset(_) => String::new(),
@@ -79,6 +79,30 @@ impl Emitter<'_> {
     }
 
     pub fn address(&mut self, place: &Place) -> String {
+        match place.offsets() {
+            Some(offsets) => self.near(place.buffer, offsets),
+            None => self.anywhere(place),
+        }
+    }
+
+    /// The neighbours of a point share its address, and those of a row that row's.
+    pub fn near(&mut self, buffer: BufferId, offsets: [i32; 3]) -> String {
+        let is_near = offsets.iter().all(|by| (-NEAR..=NEAR).contains(by));
+        let (far, offsets) = if is_near { ([0; 3], offsets) } else { (offsets, [0; 3]) };
+        let point = Axis::ALL.map(|axis| plus(self.coordinate(axis), far[axis].into()));
+        let mut address = self.global(buffer, point);
+        let axes = self.all.stencil().buffers[buffer].axes;
+        let offsets: Vec<_> = axes.iter().map(|axis| offsets[axis]).collect();
+        let Some((&along, across)) = offsets.split_first() else { return address };
+        if across.iter().any(|&by| by != 0) {
+            let across: Vec<_> = across.iter().map(i32::to_string).collect();
+            address +=
+                &format!(" + {}.by({})", self.input(Input::Array(buffer)), across.join(", "));
+        }
+        plus(&address, along.into())
+    }
+
+    fn anywhere(&mut self, place: &Place) -> String {
         let position = Axis::ALL.map(|axis| match place.index[axis] {
             Index::Offset(by) => plus(self.coordinate(axis), by.into()),
             Index::At { position, .. } => {

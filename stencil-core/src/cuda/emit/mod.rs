@@ -18,7 +18,7 @@ use super::program::{Input, LINE_THREADS, Launch, Shape};
 use super::stages::Stages;
 use super::tiled::Tiled;
 use crate::geometry::Axes;
-use crate::ids::StageId;
+use crate::ids::{ExprId, StageId};
 use crate::oir::Printer;
 use crate::table::Direction;
 
@@ -35,6 +35,8 @@ struct Emitter<'a> {
     inputs: BTreeSet<Input>,
     march: Option<(Direction, Caches)>,
     lead: i64,
+    /// The values that are declared before the march.
+    hoisted: BTreeSet<ExprId>,
     /// The axes of the present point.
     space: Axes,
     is_shared_out: bool,
@@ -51,6 +53,7 @@ impl<'a> Emitter<'a> {
             inputs: BTreeSet::new(),
             march: None,
             lead: 0,
+            hoisted: BTreeSet::new(),
             space: Axes::IJK,
             is_shared_out: false,
         }
@@ -97,7 +100,7 @@ impl<'a> Emitter<'a> {
         };
         match input {
             Input::Array(id) => named(
-                &format!("Array<{}>", stencil.buffers[id].ty),
+                &format!("Array<{}, stride({1}, 0), stride({1}, 1)>", stencil.buffers[id].ty, id.0),
                 "a",
                 id.0,
                 self.printer.name(id),
@@ -135,14 +138,14 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// The kernel that calls a launch's function. Without the 1, registers are spilled to fit more blocks.
+/// The kernel that calls a launch's function.
 pub fn entry(number: usize, launch: &Launch) -> String {
     let threads = match launch.shape {
         Shape::Tiles { .. } => format!("TILE_I{number} * TILE_J{number}"),
         Shape::Lines(_) => LINE_THREADS.to_string(),
     };
     format!(
-        "extern \"C\" __global__ void __launch_bounds__({threads}, 1)\n\
+        "extern \"C\" __global__ void __launch_bounds__({threads}, BLOCKS{number})\n\
          {}(const __grid_constant__ Launch{number} p) {{ run{number}(p); }}\n",
         launch.name
     )

@@ -1,5 +1,7 @@
 //! What a stage does at one point: all loads and arithmetic, then the stores, then the checks.
 
+use std::collections::BTreeSet;
+
 use super::Emitter;
 use super::memory::lower;
 use crate::cuda::program::Input;
@@ -9,6 +11,9 @@ use crate::oir::{Expr, Literal, Place};
 use crate::scalar::{Op, ScalarType, Value};
 use crate::schedule::Check;
 use crate::table::{Cond, Switch, Ty};
+
+/// Each takes a register throughout a march.
+const MOST_HOISTED: usize = 12;
 
 pub fn value(id: ExprId) -> String {
     format!("v{}", id.0)
@@ -23,10 +28,30 @@ impl Emitter<'_> {
     }
 
     pub fn values(&mut self, roots: &[ExprId]) {
-        for id in self.all.stencil().exprs.reachable(roots) {
+        let mut needed = self.all.stencil().exprs.reachable(roots);
+        needed.retain(|id| !self.hoisted.contains(id));
+        for id in needed {
             let text = self.expr(id);
             self.line(format!("const {} {} = {text};", self.all.rewriter.ty(id), value(id)));
         }
+    }
+
+    /// Loads the elements of tables that are the same at all points of some stages, once for all.
+    pub fn hoist_elements(&mut self, stages: impl Iterator<Item = StageId>) {
+        let roots: Vec<_> = stages.flat_map(|id| self.all.kernels[id].roots()).collect();
+        let (exprs, mut varying) = (&self.all.stencil().exprs, BTreeSet::new());
+        let mut elements = exprs.reachable(&roots);
+        elements.retain(|&id| {
+            if matches!(exprs[id], Expr::Load(_) | Expr::Position(_) | Expr::Test(_))
+                || exprs[id].operands().iter().any(|operand| varying.contains(operand))
+            {
+                varying.insert(id);
+            }
+            matches!(exprs[id], Expr::Element(..)) && !varying.contains(&id)
+        });
+        elements.truncate(MOST_HOISTED);
+        self.values(&elements);
+        self.hoisted = exprs.reachable(&elements).into_iter().collect();
     }
 
     fn check(&mut self, id: StageId, check: &Check) {

@@ -6,18 +6,21 @@ use crate::cuda::program::{Input, Launch, Shape, Touched};
 use crate::cuda::stages::Stages;
 use crate::cuda::tiled::{Home, Item, March, Tiled};
 use crate::geometry::{Axes, Axis, Block, Interval};
-use crate::ids::{BufferId, StageId};
+use crate::ids::StageId;
 use crate::oir::Place;
 use crate::table::{Direction, Repeat};
 
 /// A march that costs no more is unrolled, so that two levels are in flight.
 const MOST_UNROLLED_COST: u32 = 64;
+/// The levels by which a prefetch comes before its load. More would crowd the second-level cache.
+const AHEAD: i32 = 1;
 
 pub fn tiles(all: &Stages, number: usize, tiled: &Tiled) -> (Launch, String) {
     let mut out = Emitter::new(all, Some(tiled));
     out.line(format!("constexpr int TI = TILE_I{number}, TJ = TILE_J{number};"));
     out.line("const Tile tile = p.tiles.own(TI, TJ);");
     out.line("[[maybe_unused]] const int i = tile.i + threadIdx.x % TI, j = tile.j + threadIdx.x / TI, k = 0;");
+    out.line("[[maybe_unused]] const Range columns = {tile.i, tile.i + TI}, rows = {tile.j, tile.j + TJ};");
     for (&id, home) in &tiled.homes {
         let (ty, name) = (all.stencil().buffers[id].ty, out.temporary(id));
         match home {
@@ -74,18 +77,28 @@ impl Emitter<'_> {
     fn stage(&mut self, tiled: &Tiled, id: StageId, lead: i64) {
         (self.space, self.is_shared_out) =
             (self.all.stages[id].space, tiled.extents.is_shared_out(id));
-        let (head, has) =
-            (self.at_lead(lead), format!("{}.has(i, j, k)", self.input(Input::Stage(id))));
-        let level =
-            if self.march.is_some() { format!("levels{}.has(k)", id.0) } else { "true".into() };
+        let (head, region) = (self.at_lead(lead), self.input(Input::Stage(id)));
+        let (level, has) = match self.march {
+            Some(_) => (
+                format!("part{}.levels.has(k)", id.0),
+                format!("{region}.has(part{}, i, j, k)", id.0),
+            ),
+            None => ("true".into(), format!("{region}.has(i, j, k)")),
+        };
         self.show(id);
         if self.is_shared_out {
             return self.block(format!("{head}{level})"), |this| {
                 this.share_out(&tiled.extents.stages[&id], id, &has)
             });
         }
-        let test = if tiled.extents.axes.has(Axis::K) { format!("{level} && {has}") } else { has };
-        self.block(format!("{head}{test})"), |this| this.point(id));
+        self.point_if(&format!("{head}{level} && {has})"), id);
+    }
+
+    fn point_if(&mut self, head: &str, id: StageId) {
+        self.block(head, |this| {
+            this.prefetch(id);
+            this.point(id);
+        });
     }
 
     /// The block's threads take the points of the widened tile in turn.
@@ -93,11 +106,14 @@ impl Emitter<'_> {
         let (columns, rows) =
             (plus("TI", extent[Axis::I].len() - 1), plus("TJ", extent[Axis::J].len() - 1));
         self.line(format!("constexpr u32 COLUMNS = {columns}, ROWS = {rows};"));
-        self.block("for (u32 n = threadIdx.x; n < COLUMNS * ROWS; n += TI * TJ)", |this| {
+        self.line("#pragma unroll ROUNDS");
+        self.block("for (u32 done = 0; done < COLUMNS * ROWS; done += TI * TJ)", |this| {
+            this.line("const u32 n = done + threadIdx.x;");
+            this.line("if (done + TI * TJ > COLUMNS * ROWS && n >= COLUMNS * ROWS) break;");
             let (i, j) =
                 (plus("tile.i", extent[Axis::I].start), plus("tile.j", extent[Axis::J].start));
             this.line(format!("const int i = {i} + int(n % COLUMNS), j = {j} + int(n / COLUMNS);"));
-            this.block(format!("if ({has})"), |this| this.point(id));
+            this.point_if(&format!("if ({has})"), id);
         });
     }
 
@@ -138,22 +154,10 @@ impl Emitter<'_> {
         self.block("", |this| {
             let mut fronts = Vec::new();
             for (id, lead) in Item::stages(&march.body) {
-                let Interval { start, end } = tiled.extents.stages[&id][Axis::K];
-                let own = tiled
-                    .extents
-                    .axes
-                    .has(Axis::K)
-                    .then(|| format!(".cut(tile.k.widen({start}, {}))", end - 1));
-                let region = this.input(Input::Stage(id));
-                this.line(format!(
-                    "const Range levels{} = {region}.hull.box.k{};",
-                    id.0,
-                    own.unwrap_or_default()
-                ));
-                fronts.push(if lead == 0 {
-                    format!("levels{}", id.0)
-                } else {
-                    format!("levels{}.shift({})", id.0, -lead)
+                this.part(tiled, id);
+                fronts.push(match lead {
+                    0 => format!("part{}.levels", id.0),
+                    _ => format!("part{}.levels.shift({})", id.0, -lead),
                 });
             }
             let fronts = fronts
@@ -166,6 +170,20 @@ impl Emitter<'_> {
         });
     }
 
+    /// Declares what a stage has of the points at which the block needs it.
+    fn part(&mut self, tiled: &Tiled, id: StageId) {
+        let [i, j, k] = tiled.extents.stages[&id].0.map(|Interval { start, end }| (start, end - 1));
+        let levels = match tiled.extents.axes.has(Axis::K) {
+            true => format!("tile.k.widen{k:?}"),
+            false => "ANYWHERE".into(),
+        };
+        let region = self.input(Input::Stage(id));
+        self.line(format!(
+            "const Part part{} = {region}.part({{columns.widen{i:?}, rows.widen{j:?}, {levels}}});",
+            id.0
+        ));
+    }
+
     fn steps(&mut self, tiled: &Tiled, march: &March) {
         let (caches, sign) = (Caches::new(self.all, tiled, march), march.direction.sign());
         let (first, steps) = match march.direction {
@@ -174,84 +192,76 @@ impl Emitter<'_> {
         };
         self.line(format!("int front = {first};"));
         for (number, cache) in caches.columns.iter().enumerate() {
-            let ty = self.all.stencil().buffers[cache.buffer].ty;
-            self.line(format!("Window<{ty}, {}> {};", cache.slots(), self.window(number, cache)));
-            if cache.fill != Fill::Never {
-                (0..cache.slots() - 1).for_each(|slot| self.fill(number, cache, slot, sign, ""));
-            }
+            self.open_window(number, cache, sign);
         }
-        let cost: u32 =
-            Item::stages(&march.body).iter().map(|&(id, _)| self.all.stages[id].cost).sum();
+        let stages = Item::stages(&march.body);
+        self.hoist_elements(stages.iter().map(|&(id, _)| id));
+        let cost: u32 = stages.iter().map(|&(id, _)| self.all.stages[id].cost).sum();
         let is_plain = march.body.iter().all(|item| matches!(item, Item::Stage { .. }));
         self.line(format!(
             "#pragma unroll {}",
             if is_plain && cost <= MOST_UNROLLED_COST { 2 } else { 1 }
         ));
         self.block(steps, |this| this.step(tiled, march, caches));
+        self.hoisted.clear();
+    }
+
+    /// Declares a cache, and fills all but the slot that each step does.
+    fn open_window(&mut self, number: usize, cache: &Cache, sign: i64) {
+        let (ty, slots) = (self.all.stencil().buffers[cache.buffer].ty, cache.window.len());
+        self.line(format!("Window<{ty}, {slots}> {};", self.window(number, cache)));
+        if cache.fill == Fill::Never {
+            return;
+        }
+        (0..slots - 1).for_each(|slot| self.fill(number, cache, slot, sign, ""));
     }
 
     fn step(&mut self, tiled: &Tiled, march: &March, caches: Caches) {
         let sign = march.direction.sign();
-        let goes_on = format!("fronts.has({}) && ", plus("front", sign));
+        let fill_last = |this: &mut Self, number, cache: &Cache, condition: &str| {
+            this.fill(number, cache, cache.window.len() - 1, sign, condition);
+        };
         for (number, cache) in caches.columns.iter().enumerate() {
             match cache.fill {
-                Fill::Ahead => self.fill(number, cache, cache.slots() - 1, sign, &goes_on),
+                Fill::Early => fill_last(self, number, cache, ""),
                 Fill::Late => self.line(format!("bool is_assigned{number} = false;")),
                 Fill::Never => {}
             }
-        }
-        for &(buffer, ahead) in &caches.prefetched {
-            let (head, address) = self.if_touched(buffer, [0; 2], sign * (ahead + 1), &goes_on);
-            self.line(format!("{head} prefetch({address});"));
         }
         self.march = Some((march.direction, caches));
         self.items(tiled, &march.body);
         let (_, caches) = self.march.take().unwrap_or((march.direction, Caches::default()));
         for (number, cache) in caches.columns.iter().enumerate() {
             if cache.fill == Fill::Late {
-                self.fill(
-                    number,
-                    cache,
-                    cache.slots() - 1,
-                    sign,
-                    &format!("!is_assigned{number} && "),
-                );
+                fill_last(self, number, cache, &format!("!is_assigned{number} && "));
             }
-            if cache.slots() > 1 {
+            if cache.window.len() > 1 {
                 self.line(format!("{}.advance();", self.window(number, cache)));
             }
         }
     }
 
+    /// Loads a slot, where its point is sure to be in memory.
     fn fill(&mut self, number: usize, cache: &Cache, slot: i64, sign: i64, condition: &str) {
-        let (head, address) = self.if_touched(
-            cache.buffer,
-            cache.column,
-            sign * (cache.window.start + slot),
-            condition,
-        );
-        self.line(format!(
-            "{head} {}[{slot}] = {};",
-            self.window(number, cache),
-            self.load_global(cache.buffer, &address)
-        ));
+        let [i, j] = cache.column.map(i64::from);
+        let point = [plus("i", i), plus("j", j), plus("front", sign * (cache.window.start + slot))];
+        let test = format!("{}.has({})", self.input(Input::Span(cache.buffer)), point.join(", "));
+        let address = self.global(cache.buffer, point);
+        let (window, value) =
+            (self.window(number, cache), self.load_global(cache.buffer, &address));
+        self.line(format!("if ({condition}{test}) {window}[{slot}] = {value};"));
     }
 
-    /// An `if` that holds where a point near the front is sure to be in memory, and its address.
-    fn if_touched(
-        &mut self,
-        buffer: BufferId,
-        column: [i32; 2],
-        level: i64,
-        condition: &str,
-    ) -> (String, String) {
-        let position =
-            [plus("i", column[0].into()), plus("j", column[1].into()), plus("front", level)];
-        let head = format!(
-            "if ({condition}{}.has({}))",
-            self.input(Input::Span(buffer)),
-            position.join(", ")
-        );
-        (head, self.global(buffer, position))
+    /// Asks for what a stage will load at a later level, if it has that level.
+    fn prefetch(&mut self, id: StageId) {
+        let Some((direction, caches)) = &self.march else { return };
+        let (ahead, own) = (direction.sign() as i32 * AHEAD, caches.prefetched.get(&id).cloned());
+        let Some(reads) = own else { return };
+        self.block(format!("if (part{}.levels.has({}))", id.0, plus("k", ahead.into())), |this| {
+            for (buffer, [i, j, k]) in reads {
+                let address = this.near(buffer, [i, j, k.saturating_add(ahead)]);
+                this.line(format!("prefetch({address});"));
+            }
+        });
     }
 }
