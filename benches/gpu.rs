@@ -49,16 +49,13 @@ fn main() -> Result<()> {
         "workload", "ms", "of copy", "target", "tuned ms", "of copy", "JAX ms", "speed-up"
     );
     for workload in workloads::all() {
-        let ([usual, tuned], checksum) = measure(&workload, shape)?;
+        let [usual, tuned] = measure(&workload, shape, jax.get(workload.name).map(|peer| peer[1]))?;
         let Workload { name, least_bytes, .. } = workload;
         let share = |seconds: f64| 100.0 * (least_bytes * points) as f64 / seconds / copy;
         let target = TARGETS.iter().find(|target| target.0 == name);
         let target = target.map_or("-".into(), |(_, percent)| format!("{percent}%"));
         let peer = match jax.get(name) {
-            Some(&[seconds, sum]) => {
-                ensure!((sum / checksum - 1.0).abs() < 1e-5, "{name}: {checksum}; JAX has {sum}");
-                format!("{:9.3} {:9.2}", 1e3 * seconds, seconds / usual)
-            }
+            Some([seconds, _]) => format!("{:9.3} {:9.2}", 1e3 * seconds, seconds / usual),
             None => format!("{:>9} {:>9}", "-", "-"),
         };
         let [usual, tuned] = [usual, tuned].map(|s| format!("{:9.3} {:7.0}%", 1e3 * s, share(s)));
@@ -104,13 +101,20 @@ fn copy_bandwidth(bytes: usize) -> Result<f64> {
     Ok(2.0 * bytes as f64 / seconds)
 }
 
-/// The seconds with automatic and with tuned tiles, and the checksum.
-fn measure(workload: &Workload<Device>, shape: [usize; 3]) -> Result<([f64; 2], f64)> {
+/// The seconds with automatic and with tuned tiles. The first call must give JAX's checksum, if it has one.
+fn measure(
+    workload: &Workload<Device>,
+    shape: [usize; 3],
+    checksum: Option<f64>,
+) -> Result<[f64; 2]> {
     let mut fields = workload.fields(shape)?;
     (workload.call)(&mut fields)?;
-    let checksum = fields.outputs()?[0].iter().map(|value| value.abs()).sum();
+    if let Some(theirs) = checksum {
+        let ours: f64 = fields.outputs()?[0].iter().map(|value| value.abs()).sum();
+        ensure!((theirs / ours - 1.0).abs() < 1e-5, "{}: {ours}; JAX has {theirs}", workload.name);
+    }
     let mut with = |tiles| Device::with_tiles(tiles, || time(|| Ok((workload.call)(&mut fields)?)));
-    Ok(([with(Tiles::Automatic)?, with(Tiles::Tuned)?], checksum))
+    Ok([with(Tiles::Automatic)?, with(Tiles::Tuned)?])
 }
 
 fn host_time() -> Result<f64> {

@@ -46,7 +46,8 @@ pub unsafe fn run_with(
     unsafe { execute(table, &plan, arguments, run_stage, None, |_, _| Ok(())) }
 }
 
-/// Calls `pause` after each phase, with its number and the buffers. A program may run the `first`.
+/// Calls `pause` after each phase, with its number and the buffers. Both phases of a window, which have no
+/// reductions, come before either's. A program may run the `first`.
 ///
 /// # Safety
 /// As for [`run_with`], and the plan was made for the table and for arguments like these.

@@ -51,7 +51,10 @@ impl Tuning {
     /// For a process whose last cache serves `crowd` like it.
     #[cfg(feature = "mpi")]
     pub(super) fn in_crowd(threads: usize, crowd: i64) -> Self {
-        Self { last_cache: Self::last_cache(threads, crowd), ..Self::current(threads) }
+        FORCED.with_borrow(Clone::clone).unwrap_or_else(|| Self {
+            last_cache: Self::last_cache(threads, crowd),
+            ..Self::for_threads(threads)
+        })
     }
 
     fn last_cache(threads: usize, crowd: i64) -> i64 {

@@ -61,8 +61,11 @@ impl Window {
             |tiling: &Tiling| Vec::from_iter(tiling.stages.iter().map(|&id| &schedule.stages[id]));
         let is_plain = |tiling: &&Tiling| {
             let mut stages = stages(tiling).into_iter();
+            // A stage that lacks the axis would run again at each step.
             tiling.splits == axes
-                && stages.all(|stage| stage.work == Work::Kernel && stage.checked.is_empty())
+                && stages.all(|stage| {
+                    stage.work == Work::Kernel && stage.checked.is_empty() && stage.space.has(axis)
+                })
         };
         let has_rows = axes & Axes::IJ == Axes::IJ && !area.is_empty();
         if !has_rows || !both.iter().all(is_plain) || second.area != area {

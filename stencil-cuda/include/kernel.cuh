@@ -91,6 +91,27 @@ struct Point {
     int i, j, k;
 };
 
+// A tile with margins, whose points the block's threads take in turns. In the first turn they take the
+// tile itself, where stages share their addresses, and then the rows and the columns around it.
+template <int TI, int TJ, int LEFT, int RIGHT, int BELOW, int ABOVE> struct Widened {
+    static constexpr u32 THREADS = TI * TJ, COLUMNS = LEFT + TI + RIGHT, POINTS = COLUMNS * (BELOW + TJ + ABOVE);
+    static constexpr int TURNS = (POINTS + THREADS - 1) / THREADS;
+
+    static INLINE bool has(int turn) { return (turn + 1) * THREADS <= POINTS || turn * THREADS + threadIdx.x < POINTS; }
+    // From the tile's first column.
+    static INLINE Point point(int turn) {
+        constexpr u32 ACROSS = COLUMNS * (BELOW + ABOVE), SIDES = LEFT + RIGHT > 0 ? LEFT + RIGHT : 1;
+        if (turn == 0) return {int(threadIdx.x % TI), int(threadIdx.x / TI), 0};
+        const u32 n = (turn - 1) * THREADS + threadIdx.x;
+        if (LEFT + RIGHT == 0 || int(n) < int(ACROSS)) {
+            const int row = int(n / COLUMNS) - BELOW;
+            return {int(n % COLUMNS) - LEFT, row < 0 ? row : row + TJ, 0};
+        }
+        const int column = int((n - ACROSS) % SIDES) - LEFT;
+        return {column < 0 ? column : column + TI, int((n - ACROSS) / SIDES), 0};
+    }
+};
+
 // The point of a box that has this number, with I fastest. It may lie beyond the last level.
 INLINE Point point_of(const Box& box, u64 number) {
     const u32 columns = box.i.end - box.i.start, rows = box.j.end - box.j.start;
@@ -124,9 +145,6 @@ INLINE bool load(const bool* from) { return *reinterpret_cast<const u8*>(from) !
 // For memory that the kernel does not write.
 template <class T> INLINE T load_constant(const T* from) { return __ldg(from); }
 INLINE bool load_constant(const bool* from) { return __ldg(reinterpret_cast<const u8*>(from)) != 0; }
-
-// The turns that a block's threads take at a widened tile, as far as they are unrolled.
-[[maybe_unused]] constexpr int ROUNDS = 2;
 
 INLINE void prefetch(const void* address) {
 #ifdef __CUDA_ARCH__

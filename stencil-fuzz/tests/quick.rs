@@ -63,7 +63,11 @@ fn compiled_stencils_agree_with_the_oracle() {
         compiled.searches.values().any(|search| search.has_lanes)
     };
     let cases = || (0..).map(|seed| stencil(seed).1);
-    let cases: Vec<_> = cases().filter(has_lanes).take(4).chain(cases().take(20)).collect();
+    let cases: Vec<_> = cases()
+        .take(18)
+        .chain(cases().filter(has_lanes).take(4))
+        .chain(cases().skip(18).take(2))
+        .collect();
     compile(&batch("debug", true), &cases[..20]);
     compile(&batch("optimised", false), &cases[20..]);
 }

@@ -219,3 +219,9 @@ fn no_window_serves_what_is_cached_or_can_fault() {
     assert!(!has_window(IN_PLACE, [32, 32, 40]));
     assert!(!has_window(&format!("{IN_PLACE} assert!(out < 1.0);"), [256, 256, 40]));
 }
+
+#[test]
+fn no_window_repeats_what_is_hoisted() {
+    let body = "out = (out[I + 1] + out[J + 1] + out[K - 1]) * ((I * J) as f64).exp().tanh();";
+    assert!(!has_window(body, [256, 256, 40]));
+}

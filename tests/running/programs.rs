@@ -17,6 +17,11 @@ fn smooth(u: &Field<f64>, out: &mut Field<f64>, rate: f64) {
 }
 
 #[stencil]
+fn diffuse(u: &Field<f64>, out: &mut Field<f64>) {
+    out = 0.2 * (u[J - 1] + u[J + 1] + u[K - 1] + u + u[K + 1]);
+}
+
+#[stencil]
 fn scale(u: &Field<f64>, out: &mut Field<f64>) {
     out = 0.5 * u;
 }
@@ -97,6 +102,19 @@ program!(
     },
     ["4 steps were tiled together", "1 along K, and share their prefetches"],
     [400_000; 2]
+);
+
+program!(
+    so_is_one_whose_levels_are_paired,
+    |u, v| {
+        for _ in 0..3 {
+            diffuse(u, v)?;
+            swap(u, v);
+        }
+        Ok(0.0)
+    },
+    ["3 steps were tiled together", "share their prefetches"],
+    [800_000; 2]
 );
 
 program!(

@@ -1,5 +1,6 @@
 //! The shapes that a loop over rows can take, each against its formula at awkward sizes.
 
+use stencil::__private::Tuning;
 use stencil::prelude::*;
 
 const SHAPES: [[usize; 3]; 6] =
@@ -128,6 +129,27 @@ fn both_levels_of_a_pair_get_their_own_values() -> Result<(), Error> {
             (Field::from_fn(shape, [4; 3], rough), Field::from_fn(shape, [0; 3], rough));
         let weight = Field::<f64, IJ>::from_fn([columns, rows], [0; 2], |[i, j]| rough([i, j, 1]));
         tall(&u, &weight, &mut out)?;
+        assert!(out == Field::from_fn(shape, [0; 3], formula), "{shape:?}");
+    }
+    Ok(())
+}
+
+#[stencil]
+fn curvature(u: &Field<f32>, out: &mut Field<f32>) {
+    out = u[K - 1] - 2.0 * u + u[K + 1];
+}
+
+#[test]
+fn pairs_may_stream_and_join_their_rows() -> Result<(), Error> {
+    assert!(curvature::explain().contains("two levels at once"));
+    Tuning { last_cache: 0, ..Tuning::for_threads(2) }.force();
+    let value = |i, j, k| rough([i, j, k]) as f32;
+    let formula =
+        |[i, j, k]: [isize; 3]| value(i, j, k - 1) - 2.0 * value(i, j, k) + value(i, j, k + 1);
+    for shape in SHAPES {
+        let u = Field::from_fn(shape, [0, 0, 1], |[i, j, k]| value(i, j, k));
+        let mut out = Field::zeros(shape, [0; 3]);
+        curvature(&u, &mut out)?;
         assert!(out == Field::from_fn(shape, [0; 3], formula), "{shape:?}");
     }
     Ok(())

@@ -1,6 +1,8 @@
 //! How a stencil runs on one geometry, on the GPU.
 
+use std::panic::resume_unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::Duration;
 
 use stencil_core::cuda::{NEAR, Program, Shape, Step};
@@ -128,7 +130,7 @@ impl Plan {
             key.can_fault(sizes.pieces) || has_checks && sizes.table.footprint.repeats > 0;
         let is_large = coverages.iter().any(|one| one.area.len() >= LARGE);
         let strides = if is_large { field_strides(sizes, &storage) } else { Vec::new() };
-        let variants = tiles.candidates(&coverages)?.into_iter().map(|tiles| {
+        let variant = |tiles: Vec<[i64; 2]>| {
             let stencil = Constants { generics, strides: &strides };
             let settings =
                 Settings { stencil, is_wide, is_ragged, can_fault, tiles: &tiles, blocks: &[] };
@@ -137,8 +139,8 @@ impl Plan {
                 entries.map(|((launch, coverage), &tile)| (&*launch.name, coverage.threads(tile)));
             let (module, kernels) = compile(settings, text, &Vec::from_iter(entries), is_large)?;
             Ok(Variant { module, launches: kernels.into_iter().zip(tiles).collect() })
-        });
-        let variants = variants.collect::<Result<_>>()?;
+        };
+        let variants = side_by_side(tiles.candidates(&coverages)?, variant)?;
         let launches = program.launches.iter().zip(&coverages).map(|(launch, coverage)| {
             (coverage.area, Parameter::new(&launch.inputs, sizes, &storage, &regions))
         });
@@ -227,6 +229,20 @@ impl Plan {
     fn times(&self) -> MutexGuard<'_, Vec<Duration>> {
         self.times.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Not on rayon's threads: to wait for those, this one might run another job in the midst of a program.
+fn side_by_side<T: Send>(
+    mut all: Vec<T>,
+    make: impl Fn(T) -> Result<Variant> + Sync,
+) -> Result<Vec<Variant>> {
+    thread::scope(|scope| {
+        let others: Vec<_> = all.drain(1..).map(|one| scope.spawn(|| make(one))).collect();
+        let others = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        all.into_iter().map(&make).chain(others).collect()
+    })
 }
 
 /// Not those of temporaries, which change with the domain.

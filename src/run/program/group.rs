@@ -247,7 +247,7 @@ impl Shape {
             }
             _ if axis == self.innermost() => self.shortest[axis],
             // A shifted tile finds as many rows as its lag outside the cache. For the cache that it
-            // takes, it fetches least with up to twice as many of its own.
+            // takes, it fetches least with somewhat more of its own.
             _ => self.shortest[axis].max(self.lag[axis] * 3 / 2),
         });
         let points = |tile: [i64; 3]| {

@@ -34,8 +34,8 @@ pub struct Search {
     pub body: Vec<Node<Part>>,
     /// The temporaries that have no memory.
     pub locals: BTreeSet<BufferId>,
-    /// Whether it only looks up levels near the point, of buffers that it does not write. Neighbouring
-    /// points can then search together.
+    /// Whether it only looks up levels, of buffers that it does not write. Neighbouring points
+    /// can then search together.
     pub has_lanes: bool,
 }
 
@@ -134,7 +134,7 @@ impl Finder<'_> {
                 made.push(Node::Statement(id));
                 done += range.end;
                 match self.searches[&id].has_lanes {
-                    true => "its loop mostly looks levels up; AVX-512 takes 16 points at once",
+                    true => "its loop mostly looks levels up; but AVX-512 takes 16 points at once",
                     false => "its loop mostly looks values up",
                 }
             });

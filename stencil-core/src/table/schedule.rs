@@ -13,7 +13,7 @@ pub struct Schedule {
     pub buffers: IdVec<BufferId, Buffer>,
     pub placements: IdVec<BufferId, Placement>,
     pub stages: IdVec<StageId, Stage>,
-    /// Each phase finishes on all tiles before the next starts.
+    /// Each phase sees all that the earlier ones write, as if they had finished on all tiles.
     pub phases: Vec<Phase>,
 }
 
@@ -33,7 +33,7 @@ pub enum Placement {
 pub enum Work {
     /// Generated code.
     Kernel,
-    /// Generated code that takes one point at a time through run-time loops.
+    /// Generated code that takes each point through its run-time loops before it starts later ones.
     Search,
     /// Combines the one read into the one write with an operation, along an axis.
     Fold(Op, Axis),

@@ -205,8 +205,9 @@ fn a_tall_star_computes_two_levels_at_once() {
 }
 
 #[test]
-fn a_flat_star_and_a_sweep_take_one_level() {
+fn a_flat_star_an_update_and_a_sweep_take_one_level() {
     assert!(!is_paired("out = u[K - 1] + u + u[J - 2] + u[J + 2];"));
     assert!(!is_paired(&format!("out = {TALL}; for n in 1..=3 {{ out += u[J - n] + u[J + n]; }}")));
+    assert!(!is_paired("out = out[K - 1] + out + out[K + 1] + out[I + 1] + out[J + 1];"));
     assert!(!is_paired(&format!("for K in forward(..) {{ out = out[K - 1] + {TALL}; }}")));
 }

@@ -103,17 +103,19 @@ impl Emitter<'_> {
 
     /// The block's threads take the points of the widened tile in turn.
     fn share_out(&mut self, extent: &Block, id: StageId, has: &str) {
-        let (columns, rows) =
-            (plus("TI", extent[Axis::I].len() - 1), plus("TJ", extent[Axis::J].len() - 1));
-        self.line(format!("constexpr u32 COLUMNS = {columns}, ROWS = {rows};"));
-        self.line("#pragma unroll ROUNDS");
-        self.block("for (u32 done = 0; done < COLUMNS * ROWS; done += TI * TJ)", |this| {
-            this.line("const u32 n = done + threadIdx.x;");
-            this.line("if (done + TI * TJ > COLUMNS * ROWS && n >= COLUMNS * ROWS) break;");
-            let (i, j) =
-                (plus("tile.i", extent[Axis::I].start), plus("tile.j", extent[Axis::J].start));
-            this.line(format!("const int i = {i} + int(n % COLUMNS), j = {j} + int(n / COLUMNS);"));
-            this.point_if(&format!("if ({has})"), id);
+        // An extent on one side of the tile is a shifted tile, with a margin.
+        let [(along_i, left, right), (along_j, below, above)] = [Axis::I, Axis::J].map(|axis| {
+            let (first, last) = (extent[axis].start, extent[axis].end - 1);
+            let shift = 0.clamp(first, last);
+            (shift, shift - first, last - shift)
+        });
+        self.line(format!("using Points = Widened<TI, TJ, {left}, {right}, {below}, {above}>;"));
+        self.line("#pragma unroll 2");
+        self.block("for (int turn = 0; turn < Points::TURNS; ++turn)", |this| {
+            let (i, j) = (plus("tile.i", along_i), plus("tile.j", along_j));
+            this.line("const Point own = Points::point(turn);");
+            this.line(format!("const int i = {i} + own.i, j = {j} + own.j;"));
+            this.point_if(&format!("if (Points::has(turn) && {has})"), id);
         });
     }
 
