@@ -149,7 +149,9 @@ impl<'a> Call<'a, '_> {
             }));
         }
         let layouts = raws.iter().map(|raw| raw.map(|raw| raw.layout)).collect();
-        (raws, Setting { layouts, stored, threads: rayon::current_num_threads() })
+        let mut entries = draft.table.sites.values().filter_map(|site| site.entry);
+        let has_entries = entries.all(|entry| self.arguments.has_entry(entry));
+        (raws, Setting { layouts, stored, threads: rayon::current_num_threads(), has_entries })
     }
 
     /// # Safety

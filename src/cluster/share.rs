@@ -34,6 +34,8 @@ pub(super) struct Setting {
     /// The points that this process holds of each field.
     pub(super) stored: IdVec<FieldId, Block>,
     pub(super) threads: usize,
+    /// Whether the tables have all fixed entries that the stencil reads. If so, those go unchecked.
+    pub(super) has_entries: bool,
 }
 
 impl Share {

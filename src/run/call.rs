@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use stencil_core::ids::{Id, StageId};
+use stencil_core::ids::{Id, StageId, TableId};
 use stencil_core::scalar::{Ops, ScalarType, Value};
 use stencil_core::table::Table;
 
@@ -114,6 +114,10 @@ pub struct Arguments<'a> {
 impl Arguments<'_> {
     pub(crate) fn layouts(&self) -> Vec<Option<Layout>> {
         self.fields.iter().map(|field| field.map(|field| field.layout)).collect()
+    }
+
+    pub(crate) fn has_entry(&self, (table, entry): (TableId, usize)) -> bool {
+        self.tables.get(table.index()).is_some_and(|raw| entry < raw.length())
     }
 }
 

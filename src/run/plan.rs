@@ -77,8 +77,7 @@ impl Key {
 }
 
 fn has_entries(arguments: &Arguments<'_>, entries: &[(TableId, usize)]) -> bool {
-    let length = |table: TableId| arguments.tables.get(table.index()).map_or(0, |raw| raw.length());
-    entries.iter().all(|&(table, entry)| entry < length(table))
+    entries.iter().all(|&entry| arguments.has_entry(entry))
 }
 
 /// A block of a stage's points.

@@ -66,6 +66,7 @@ struct Region {
         Part part = {};
 #pragma unroll 1
         for (int n = 0; n < int(count); ++n) {
+            // Pieces are disjoint, so one that holds the box is the only one to meet it.
             const Box common = box.cut(pieces[n].box);
             if (!common.is_empty()) part = {part.levels.hull(common.k), common.contains(box)};
         }

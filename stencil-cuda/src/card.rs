@@ -29,7 +29,7 @@ pub struct Card {
     name: String,
     capability: i32,
     multiprocessors: u32,
-    threads_of_multiprocessor: u32,
+    multiprocessor: Multiprocessor,
     driver_major: i32,
     context: Context,
     stream: Stream,
@@ -45,12 +45,24 @@ pub struct Module(&'static cust::module::Module);
 /// One kernel of a module.
 pub struct Kernel(pub(crate) Function<'static>);
 
-/// What each thread of a kernel takes.
+/// What the blocks that run at once on one multiprocessor may take together.
+#[derive(Clone, Copy)]
+pub struct Multiprocessor {
+    /// In whole warps.
+    pub threads: u32,
+    /// Of shared memory.
+    pub shared_bytes: u32,
+}
+
+/// What a kernel takes.
+#[derive(Clone, Copy, Default)]
 pub struct Usage {
-    /// Of 32 bits.
+    /// Each thread's, of 32 bits.
     pub registers: u32,
-    /// Its stack, to which registers are spilled.
+    /// Each thread's stack, to which registers are spilled.
     pub local_bytes: u32,
+    /// Each block's.
+    pub shared_bytes: u32,
 }
 
 impl Card {
@@ -136,8 +148,10 @@ impl Card {
             name,
             capability,
             multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)? as u32,
-            threads_of_multiprocessor: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?
-                as u32,
+            multiprocessor: Multiprocessor {
+                threads: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)? as u32,
+                shared_bytes: attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)? as u32,
+            },
             driver_major: major,
             context: Context::new(device).map_err(failed)?,
             stream: Stream::new(StreamFlags::DEFAULT, None).map_err(failed)?,
@@ -152,13 +166,13 @@ impl Card {
         &self.name
     }
 
-    /// The most that one multiprocessor runs at once.
-    pub fn threads_of_multiprocessor(&self) -> u32 {
-        self.threads_of_multiprocessor
+    /// They are all alike.
+    pub fn multiprocessor(&self) -> Multiprocessor {
+        self.multiprocessor
     }
 
     pub(crate) fn resident_threads(&self) -> u64 {
-        u64::from(self.multiprocessors * self.threads_of_multiprocessor)
+        u64::from(self.multiprocessors * self.multiprocessor.threads)
     }
 
     /// Takes the stream and scratch memory of the card in use from other threads, for a run of work.
@@ -237,6 +251,7 @@ impl Kernel {
         Ok(Usage {
             registers: attribute(FunctionAttribute::NumRegisters)?,
             local_bytes: attribute(FunctionAttribute::LocalSizeBytes)?,
+            shared_bytes: attribute(FunctionAttribute::SharedMemorySizeBytes)?,
         })
     }
 }

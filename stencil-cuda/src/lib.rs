@@ -9,7 +9,7 @@ mod driver;
 mod nvrtc;
 mod queue;
 
-pub use card::{Card, Kernel, Module, Usage};
+pub use card::{Card, Kernel, Module, Multiprocessor, Usage};
 pub use queue::{Allocation, Queue};
 
 /// An error is a sentence that names the cause, and says what to do about it.

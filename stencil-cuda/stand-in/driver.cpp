@@ -75,8 +75,8 @@ int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal < 
 int cuDeviceGetName(char* name, int len, int device) { return std::snprintf(name, len, "stand-in %d", device), SUCCESS; }
 
 int cuDeviceGetAttribute(int* value, int attribute, int) {
-    // Multiprocessors, the threads of each, and the compute capability.
-    static const std::map<int, int> known = {{16, 1}, {39, 256}, {75, 9}, {76, 0}};
+    // Multiprocessors, the threads of each, the compute capability, and the shared memory of each.
+    static const std::map<int, int> known = {{16, 1}, {39, 256}, {75, 9}, {76, 0}, {81, 228 << 10}};
     return known.count(attribute) ? (*value = known.at(attribute), SUCCESS) : INVALID_VALUE;
 }
 
@@ -170,8 +170,8 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
 }
 
 int cuFuncGetAttribute(int* value, int attribute, const StandInKernel*) {
-    // The bytes of local memory, and the registers.
-    static const std::map<int, int> known = {{3, 0}, {4, 32}};
+    // The bytes of shared and of local memory, and the registers.
+    static const std::map<int, int> known = {{1, 0}, {3, 0}, {4, 32}};
     return known.count(attribute) ? (*value = known.at(attribute), SUCCESS) : INVALID_VALUE;
 }
 

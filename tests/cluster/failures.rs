@@ -43,6 +43,21 @@ fn a_fault_on_one_process() {
 }
 
 #[test]
+fn a_table_that_has_become_too_short() {
+    #[stencil]
+    fn scale(u: &Field<f64>, factors: &[f64], out: &mut Field<f64>) {
+        out = factors[2] * u;
+    }
+    on_processes(2, |world| {
+        let u = grid(world, [9, 4], [2, 1])?.from_fn([9, 4, 1], [0; 3], |_| 1.0)?;
+        let mut out = u.zeros_like();
+        scale(&u, &[1.0, 2.0, 3.0], &mut out)?;
+        assert!(scale(&u, &[1.0], &mut out).unwrap_err().is_fault());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_refusal_or_another_call_on_one_process() {
     on_processes(3, |world| {
         let (grid, is_odd) = (grid(world, [9, 4], [3, 1])?, world.rank() == 1);

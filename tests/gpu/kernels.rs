@@ -60,7 +60,23 @@ fn regions_of_one_plane_need_no_barrier_between_them() {
 
 #[test]
 fn kernels_that_are_compiled_for_large_fields_give_the_same_bits() {
-    assert_alike!(workload("heat", [250, 130, 65]));
+    #[stencil::program]
+    fn joined<S: Space>([u, v, w]: &mut [Field<f64, IJK, S>; 3]) -> Result<(), Error> {
+        stencils::heat(u, v, 0.1)?;
+        stencils::triad(u, v, w, 3.0)?;
+        Ok(())
+    }
+    fn calls<S: Space>(halos: [usize; 3]) -> Result<Vec<f64>, Error> {
+        let mut fields = halos.map(|halo| noisy::<S>(1, [250, 130, 65], [halo; 3]).unwrap());
+        joined(&mut fields)?;
+        let [u, _, w] = &mut fields;
+        stencils::heat(w, u, 0.1)?;
+        u.to_host().map(|u| u.to_vec())
+    }
+    // The second round has the same domain, and other strides.
+    for halos in [[1, 0, 2], [2, 1, 1]] {
+        assert!(calls::<Device>(halos).unwrap() == calls::<Host>(halos).unwrap());
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! Left alone, NVRTC takes up to twice the registers that a kernel needs, and the few threads that
 //! then fit cannot hide the latency of memory. What it needs shows only when it is given fewer.
 
-use stencil_cuda::{Card, Kernel, Module, Result, Usage};
+use stencil_cuda::{Card, Kernel, Module, Multiprocessor, Result, Usage};
 
 use super::words::Settings;
 
@@ -11,6 +11,11 @@ use super::words::Settings;
 const REGISTERS: u32 = 1 << 16;
 /// The threads of a multiprocessor that are tried, in turn.
 const RESIDENT: [u32; 5] = [2048, 1536, 1024, 768, 512];
+/// A kernel is not tried with less of the registers that it takes if it may.
+const LEAST_PERCENT: u32 = 40;
+/// No card takes more for certain.
+const MOST_BLOCKS: u32 = 16;
+const WARP: u32 = 32;
 /// One value that is spilled costs less than the threads gain.
 const MOST_SPILLED_BYTES: u32 = 8;
 
@@ -26,43 +31,52 @@ pub(super) fn compile(
     let with = |blocks: &[u32]| -> Result<_> {
         let module = card.module(&Settings { blocks, ..settings }.to_string(), text)?;
         let kernels = entries.iter().map(|(name, _)| module.kernel(name));
-        Ok((module, kernels.collect::<Result<Vec<_>>>()?))
+        let kernels = kernels.collect::<Result<Vec<_>>>()?;
+        let usages = kernels.iter().map(Kernel::usage).collect::<Result<_>>()?;
+        Ok(((module, kernels), usages))
     };
-    let usages = |kernels: &[Kernel]| kernels.iter().map(Kernel::usage).collect::<Result<Vec<_>>>();
-    let unlimited = with(&vec![1; entries.len()])?;
-    if !is_thorough {
-        return Ok(unlimited);
+    let threads = Vec::from_iter(entries.iter().map(|&(_, threads)| threads));
+    match is_thorough {
+        true => most_resident(&threads, card.multiprocessor(), with),
+        false => Ok(with(&vec![1; entries.len()])?.0),
     }
-    let free = usages(&unlimited.1)?;
-    let trials = free.iter().zip(entries).map(|(usage, &(_, threads))| {
-        trials(usage.registers, threads, card.threads_of_multiprocessor())
-    });
-    let mut trials: Vec<_> = trials.collect();
+}
+
+/// `with` compiles the kernels so that so many blocks of each fit on a multiprocessor.
+fn most_resident<Kernels>(
+    threads: &[u32],
+    room: Multiprocessor,
+    with: impl Fn(&[u32]) -> Result<(Kernels, Vec<Usage>)>,
+) -> Result<Kernels> {
+    let (_, free) = with(&vec![1; threads.len()])?;
+    let trials = free.iter().zip(threads).map(|(&usage, &threads)| trials(usage, threads, room));
+    let mut trials = Vec::from_iter(trials);
     loop {
-        let blocks: Vec<_> =
-            trials.iter().map(|left| left.last().map_or(1, |&next| next)).collect();
-        let (module, kernels) = with(&blocks)?;
-        let spills = |(limited, free): (Usage, &Usage)| {
-            limited.local_bytes > free.local_bytes + MOST_SPILLED_BYTES
-        };
-        let spilt = usages(&kernels)?.into_iter().zip(&free).map(spills);
+        let blocks = Vec::from_iter(trials.iter().map(|left| left.last().map_or(1, |&next| next)));
+        let (kernels, limited) = with(&blocks)?;
+        let spilt = limited
+            .iter()
+            .zip(&free)
+            .map(|(limited, free)| limited.local_bytes > free.local_bytes + MOST_SPILLED_BYTES);
         let failed =
             trials.iter_mut().zip(spilt).filter_map(|(left, spilt)| left.pop_if(|_| spilt));
         if failed.count() == 0 {
-            return Ok((module, kernels));
+            return Ok(kernels);
         }
     }
 }
 
-/// The numbers of blocks to try for a kernel that takes `registers` if it may, with the first last.
-fn trials(registers: u32, threads: u32, most_resident: u32) -> Vec<u32> {
-    let fitting = REGISTERS / (registers.next_multiple_of(8).max(8) * threads.next_multiple_of(32));
-    let is_hopeful =
-        |resident: &u32| *resident <= most_resident && 5 * REGISTERS / resident >= 2 * registers;
-    let blocks = RESIDENT.into_iter().rev().filter(is_hopeful).map(|resident| resident / threads);
-    // No card takes more than 16 blocks for certain.
-    let mut blocks: Vec<_> =
-        blocks.map(|blocks| blocks.min(16)).filter(|&blocks| blocks > fitting).collect();
+/// The numbers of blocks worth trying, in ascending order. `free` is what the kernel takes with no limit.
+fn trials(free: Usage, threads: u32, room: Multiprocessor) -> Vec<u32> {
+    let threads = threads.next_multiple_of(WARP);
+    let fitting = REGISTERS / (free.registers.next_multiple_of(8).max(8) * threads);
+    let most = MOST_BLOCKS.min(room.shared_bytes / free.shared_bytes.max(1));
+    let is_hopeful = |resident: &u32| {
+        *resident <= room.threads && 100 * REGISTERS / resident >= LEAST_PERCENT * free.registers
+    };
+    let resident = RESIDENT.into_iter().rev().filter(is_hopeful);
+    let blocks = resident.map(|resident| most.min(resident / threads));
+    let mut blocks = Vec::from_iter(blocks.filter(|&blocks| blocks > fitting));
     blocks.dedup();
     blocks
 }
@@ -71,11 +85,33 @@ fn trials(registers: u32, threads: u32, most_resident: u32) -> Vec<u32> {
 mod tests {
     use super::*;
 
+    const ROOM: Multiprocessor = Multiprocessor { threads: 2048, shared_bytes: 228 << 10 };
+
+    fn taking(registers: u32) -> Usage {
+        Usage { registers, ..Usage::default() }
+    }
+
     #[test]
     fn only_limits_that_add_blocks_and_might_hold_are_tried() {
-        assert_eq!(trials(32, 256, 2048), []);
-        assert_eq!(trials(70, 512, 2048), [2, 3, 4]);
-        assert_eq!(trials(70, 512, 1536), [2, 3]);
-        assert_eq!(trials(180, 256, 2048), [2, 3]);
+        assert_eq!(trials(taking(32), 256, ROOM), []);
+        assert_eq!(trials(taking(70), 512, ROOM), [2, 3, 4]);
+        assert_eq!(trials(taking(70), 512, Multiprocessor { threads: 1536, ..ROOM }), [2, 3]);
+        assert_eq!(trials(taking(180), 256, ROOM), [2, 3]);
+        assert_eq!(trials(taking(70), 130, ROOM), [6, 9, 12]);
+        assert_eq!(trials(Usage { shared_bytes: 40 << 10, ..taking(70) }, 256, ROOM), [4, 5]);
+    }
+
+    #[test]
+    fn each_kernel_keeps_the_most_blocks_with_which_it_does_not_spill() {
+        // Each takes 70 registers if it may.
+        let needed = [30, 41, 60, 70];
+        let with = |blocks: &[u32]| {
+            let usage = |(blocks, needed): (&u32, u32)| {
+                let registers = (REGISTERS / (512 * blocks) / 8 * 8).min(70);
+                Usage { local_bytes: 4 * needed.saturating_sub(registers), ..taking(registers) }
+            };
+            Ok((blocks.to_vec(), blocks.iter().zip(needed).map(usage).collect()))
+        };
+        assert_eq!(most_resident(&[512; 4], ROOM, with), Ok(vec![4, 3, 2, 1]));
     }
 }

@@ -16,9 +16,14 @@ struct Touches {
     written: HashSet<(BufferId, Owners)>,
 }
 
-/// Which thread touches which element: that follows from a stage's extent and the access's offsets
-/// along I and J.
-type Owners = [[Interval; 2]; 2];
+/// What decides which thread touches which element. Both are along I and J.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Owners {
+    /// The stage's.
+    extent: [Interval; 2],
+    /// The access's.
+    offsets: [Interval; 2],
+}
 
 impl Touches {
     fn conflicts(&self, other: &Self) -> bool {
@@ -85,7 +90,9 @@ impl Inserter<'_> {
                 matches!(self.tiled.homes.get(&access.buffer), Some(Home::Plane(..)))
             };
             let owners = |access: &Access| {
-                [*extent, access.offsets()].map(|block| [block[Axis::I], block[Axis::J]])
+                let [extent, offsets] =
+                    [*extent, access.offsets()].map(|block| [block[Axis::I], block[Axis::J]]);
+                Owners { extent, offsets }
             };
             let touches = accesses.iter().filter(is_plane);
             touches.map(|access| (access.buffer, owners(access))).collect::<HashSet<_>>()

@@ -71,16 +71,16 @@ impl Caches {
                 }
                 (None, _) if axes != tiled.extents.axes | Axes::K => {}
                 (None, window) => {
-                    let mut has_values = true;
+                    let mut reads_memory = true;
                     if uses.iter().any(|one| one.writes) {
                         let cache = window
                             .and_then(|all_levels| assigned(all, march, buffer, &uses, all_levels));
-                        has_values = cache.as_ref().is_none_or(|cache| cache.fill == Fill::Early);
+                        reads_memory = cache.as_ref().is_none_or(|cache| cache.fill == Fill::Early);
                         global.extend(cache);
                     } else {
                         global.extend(only_read(buffer, &uses));
                     }
-                    let reads = uses.iter().filter(|one| has_values && !one.writes);
+                    let reads = uses.iter().filter(|one| reads_memory && !one.writes);
                     let ahead = reads.filter_map(|one| one.ahead).max();
                     leading.extend(ahead.map(|ahead| (buffer, ahead)));
                 }

@@ -1,7 +1,7 @@
 //! Spells launches as CUDA C++, in the words of `stencil-cuda/include`.
 //!
 //! A kernel calls its parameter `p`, a thread's point `i`, `j` and `k`, and a march's level
-//! `front`. Every other name starts with a letter and a number, so none can be a user's or CUDA's.
+//! `front`. A user's name follows a letter and a number, so it can clash with none of ours or CUDA's.
 
 mod lines;
 mod memory;

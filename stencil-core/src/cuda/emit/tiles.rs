@@ -101,7 +101,8 @@ impl Emitter<'_> {
         });
     }
 
-    /// The block's threads take the points of the widened tile in turn.
+    /// The block's threads take the points of the widened tile in turn. Barriers are placed on the
+    /// promise that only the extent decides which thread has which point.
     fn share_out(&mut self, extent: &Block, id: StageId, has: &str) {
         // An extent on one side of the tile is a shifted tile, with a margin.
         let [(along_i, left, right), (along_j, below, above)] = [Axis::I, Axis::J].map(|axis| {
