@@ -6,7 +6,7 @@ use stencil_core::geometry::{Axis, Block, Interval};
 use stencil_core::scalar::Value;
 
 use super::ahead::{Ahead, Soon};
-use super::kernel::{Buffer, Call, Fault, Frame, Row};
+use super::kernel::{Buffer, Call, Fault, Frame, Lane, Row};
 use super::plan::Piece;
 use crate::Error;
 
@@ -119,6 +119,12 @@ impl<R: Row> Entries for R {}
 /// As for [`Kernel::run`].
 #[inline(always)]
 unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
+    // LLVM aligns the vectors that it spills only in a frame that it aligns anyway. One that lay
+    // across two pages would halve the kernel's speed, in some runs of a program.
+    if const { R::MAY_SPILL && VECTOR > 16 } {
+        let mut anchor = Lane::<u8, 1>::EMPTY;
+        std::hint::black_box(anchor.row());
+    }
     let block = piece.rows();
     let mut ks = block[Axis::K];
     if R::AXIS == Axis::K as usize {

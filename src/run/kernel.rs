@@ -16,7 +16,7 @@ pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
 pub use super::isa::{Interpreted, Kernel, hidden, opaque};
 #[cfg(target_arch = "x86_64")]
-pub use super::lanes::{LANES, Lanes};
+pub use super::lanes::{Avx2, Avx512, LANES, Lanes, Vectors};
 pub use super::plan::Piece;
 pub use super::search::{Furthest, Line, expected_level};
 
@@ -29,6 +29,8 @@ pub trait Row {
     const WARM_UP: i64;
     /// The most points that it takes at once.
     const LONGEST: usize = usize::MAX;
+    /// Whether its loop may need more vector registers than there are.
+    const MAY_SPILL: bool;
     /// Whether it has [`Self::run_pair`].
     const HAS_PAIRS: bool = false;
 

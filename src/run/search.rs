@@ -8,7 +8,7 @@ use super::kernel::Buffer;
 #[derive(Clone, Copy)]
 pub struct Line {
     pub first: i64,
-    count: u64,
+    pub(super) count: u64,
     pub(super) stride: i64,
 }
 

@@ -134,7 +134,7 @@ impl Finder<'_> {
                 made.push(Node::Statement(id));
                 done += range.end;
                 match self.searches[&id].has_lanes {
-                    true => "its loop mostly looks levels up; but AVX-512 takes 16 points at once",
+                    true => "its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once",
                     false => "its loop mostly looks values up",
                 }
             });

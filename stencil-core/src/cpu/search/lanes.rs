@@ -1,4 +1,4 @@
-//! A search, sixteen points at a time.
+//! A search, sixteen points at a time, in the `Vectors` that generated code calls `V`.
 //!
 //! Condition: every lookup is at a run-time level of a buffer that has rows, and that the search does
 //! not write. Nothing is stored until all sixteen are done. So where a check fails, or their levels lie
@@ -36,11 +36,13 @@ pub fn body(places: Places<'_>) -> Option<TokenStream> {
         let variable = name("local", number);
         if search.locals.contains(&place.buffer) {
             let ty = rust_type(point.compiled.stencil.buffers[place.buffer].ty);
-            start.extend(quote!(let mut #variable = Lanes::splat(<#ty as Ops>::from_word(0));));
+            start.extend(
+                quote!(let mut #variable = Lanes::<_, V>::splat(<#ty as Ops>::from_word(0));),
+            );
             continue;
         }
         let (address, buffer) = (speller.places.address(place), point.buffer(place.buffer));
-        start.extend(quote!(let mut #variable = Lanes::load(#address);));
+        start.extend(quote!(let mut #variable = Lanes::<_, V>::load(#address);));
         end.extend(quote!(#variable.store(#address, #buffer.streams());));
     }
     let prefetches = speller.places.prefetches(true);
@@ -49,7 +51,7 @@ pub fn body(places: Places<'_>) -> Option<TokenStream> {
         #before
         'points: while x + LANES <= len {
             if x % BLOCK == 0 { #prefetches }
-            let running = Lanes::splat(true);
+            let running = Lanes::<_, V>::splat(true);
             #start
             #body
             #end
@@ -63,11 +65,14 @@ struct Speller<'a> {
     places: Places<'a>,
     /// The locals and all that is stored. `localn` has the `n`th.
     variables: Vec<Place>,
-    /// Those of the present kernel, by their levels and the buffers whose lines they are on.
-    scans: BTreeSet<(ExprId, BufferId)>,
+    /// Those of the present kernel.
+    scans: BTreeSet<Scan>,
 }
 
-fn scan_name((level, model): (ExprId, BufferId)) -> Ident {
+/// The levels of lookups, and the buffer whose line they are on.
+type Scan = (ExprId, BufferId);
+
+fn scan_name((level, model): Scan) -> Ident {
     name(&format!("scan{}_", level.0), model.0)
 }
 
@@ -126,16 +131,24 @@ impl Speller<'_> {
     fn values(&mut self, roots: &[ExprId], known: &mut HashSet<ExprId>) -> TokenStream {
         let (point, mut text) = (self.places.point, TokenStream::new());
         let exprs = &point.compiled.stencil.exprs;
-        for id in exprs.reachable(roots).into_iter().filter(|&id| known.insert(id)) {
+        let needed = exprs.reachable(roots);
+        for &id in &needed {
+            if known.contains(&id) {
+                continue;
+            }
+            if let Some(key) = self.scan_of(id) {
+                let together = needed.iter().filter(|&&id| self.scan_of(id) == Some(key));
+                let together = Vec::from_iter(together.copied().filter(|&id| known.insert(id)));
+                text.extend(self.look_up(key, &together));
+                continue;
+            }
+            known.insert(id);
             let spelt = match exprs[id] {
-                Expr::Load(place) => match level(&place) {
-                    Some(level) => self.look_up(&place, level, &mut text),
-                    None => self.load(&place),
-                },
+                Expr::Load(place) => self.load(&place),
                 _ => self.expr(id),
             };
             let (variable, ty) = (value(id), rust_type(point.ty(id)));
-            text.extend(quote!(let #variable: Lanes<#ty> = #spelt;));
+            text.extend(quote!(let #variable: Lanes<#ty, V> = #spelt;));
         }
         text
     }
@@ -199,16 +212,29 @@ impl Speller<'_> {
         }
     }
 
-    /// Adds its scan to `text`, unless an earlier lookup has the same.
-    fn look_up(&mut self, place: &Place, level: ExprId, text: &mut TokenStream) -> TokenStream {
-        let key = (level, self.places.model(place.buffer, Axis::K));
-        let (scan, levels, line) = (scan_name(key), value(level), self.places.line(key.1, Axis::K));
-        if self.scans.insert(key) {
-            text.extend(
-                quote!(let Some(#scan) = #levels.scan(#line, running) else { break 'points };),
-            );
+    /// The scan that serves an expression, if that is a lookup.
+    fn scan_of(&self, id: ExprId) -> Option<Scan> {
+        let Expr::Load(place) = self.places.point.compiled.stencil.exprs[id] else { return None };
+        Some((level(&place)?, self.places.model(place.buffer, Axis::K)))
+    }
+
+    /// Defines lookups that share a scan, in one walk.
+    fn look_up(&mut self, key: Scan, lookups: &[ExprId]) -> TokenStream {
+        let exprs = &self.places.point.compiled.stencil.exprs;
+        let (scan, levels, line) = (scan_name(key), value(key.0), self.places.line(key.1, Axis::K));
+        let bottoms = lookups.iter().map(|&id| match exprs[id] {
+            Expr::Load(place) => self.places.address(&place),
+            _ => unreachable!("a lookup is a load"),
+        });
+        let (bottoms, found) =
+            (Vec::from_iter(bottoms), Vec::from_iter(lookups.iter().copied().map(value)));
+        self.scans.insert(key);
+        quote! {
+            let Some(mut #scan) = #levels.scan(#line, running) else { break 'points };
+            #(let mut #found = #scan.load(#bottoms);)*
+            while let Some(arrived) = #scan.step() {
+                #(#found = arrived.select(#scan.load(#bottoms), #found);)*
+            }
         }
-        let bottom = self.places.address(place);
-        quote!(#scan.load(#bottom))
     }
 }

@@ -1,7 +1,7 @@
 //! The loop of a search, in which each point runs all its parts and loops before the next starts.
 //!
 //! On a *usual* row all checks and loops apply, and the columns that are looked up have the same
-//! levels and strides, so they share their tests. With AVX-512 such a row starts in [`lanes`]. The
+//! levels and strides, so they share their tests. With AVX2 or AVX-512 such a row starts in [`lanes`]. The
 //! [`scalar`] loop does the rest.
 
 mod lanes;
@@ -46,19 +46,20 @@ pub fn row_loop(point: &Point<'_>, id: StageId, types: &[Ident]) -> RowLoop {
     if let Some(body) = lanes::body(Places::new(point, id)) {
         definition.extend(quote! {
             #[cfg(target_arch = "x86_64")]
-            #[inline]
-            #[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw")]
+            #[inline(always)]
             #allowed
-            unsafe fn #in_lanes<#(#types: Ops),*>(#parameters, #progress) -> (usize, Furthest<#is_backward>) {
+            unsafe fn #in_lanes<V: Vectors, #(#types: Ops),*>(#parameters, #progress) -> (usize, Furthest<#is_backward>) {
                 const IS_USUAL: bool = true;
-                // SAFETY: the promise of `Row::run`, for vectors of 64 bytes.
+                // SAFETY: the promise of `Row::run`, and the processor has `V`.
                 unsafe { #body }
             }
         });
         start = quote! {
             #[cfg(target_arch = "x86_64")]
             let (x, furthest) = if const { VECTOR == 64 } {
-                #in_lanes::<#(#types),*>(call, at, len, soon, x, furthest)
+                #in_lanes::<Avx512, #(#types),*>(call, at, len, soon, x, furthest)
+            } else if const { VECTOR == 32 } {
+                #in_lanes::<Avx2, #(#types),*>(call, at, len, soon, x, furthest)
             } else {
                 (x, furthest)
             };

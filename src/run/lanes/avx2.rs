@@ -1,0 +1,208 @@
+//! Lanes in the registers of AVX2.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use stencil_core::scalar::{Ops, ScalarType};
+
+use super::{LANES, Vectors};
+
+/// Every lane has 64 bits, so that one mask serves all types. A shorter value is in the lowest of
+/// them, and the rest mean nothing. A `bool` is in the highest.
+#[derive(Clone, Copy)]
+pub struct Avx2 {
+    vectors: [__m256i; 4],
+}
+
+/// Applies an instruction to all vectors of its operands.
+macro_rules! all {
+    ($instruction:expr; $($operand:expr),*) => {{
+        #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
+        // SAFETY: any bytes are a vector.
+        Avx2::of(unsafe {
+            transmute(each!(n => $instruction($(transmute($operand.vectors[n])),*); 0 1 2 3))
+        })
+    }};
+}
+
+impl Avx2 {
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn of(vectors: [__m256i; 4]) -> Self {
+        Self { vectors }
+    }
+}
+
+impl Vectors for Avx2 {
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn from_fn<T: Ops>(lane: impl Fn(usize) -> T) -> Self {
+        let words = each!(n => word(lane(n)));
+        // SAFETY: any bytes are a vector.
+        Self::of(unsafe { transmute::<[i64; LANES], [__m256i; 4]>(words) })
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn lane<T: Ops>(self, n: usize) -> T {
+        // SAFETY: any bytes are a number.
+        let word = unsafe { transmute::<[__m256i; 4], [u64; LANES]>(self.vectors) }[n];
+        T::from_word(match T::TYPE {
+            ScalarType::Bool => word >> 63,
+            _ => word,
+        })
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn splat<T: Ops>(value: T) -> Self {
+        Self::of([_mm256_set1_epi64x(word(value)); 4])
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn load<T: Ops>(row: *mut T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let whole = |n| _mm256_loadu_si256(row.cast::<__m256i>().add(n));
+            let half = |n| _mm256_cvtepu32_epi64(_mm_loadu_si128(row.cast::<__m128i>().add(n)));
+            match size_of::<T>() {
+                8 => Self::of(each!(n => whole(n); 0 1 2 3)),
+                4 => Self::of(each!(n => half(n); 0 1 2 3)),
+                _ => Self::from_fn(|n| T::load(row.add(n))),
+            }
+        }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn store<T: Ops>(self, row: *mut T, streams: bool) {
+        let to = row.cast::<__m256i>();
+        // SAFETY: the caller's promise.
+        unsafe {
+            let put = |n, vector| match streams && to.is_aligned() {
+                true => _mm256_stream_si256(to.add(n), vector),
+                false => _mm256_storeu_si256(to.add(n), vector),
+            };
+            match size_of::<T>() {
+                8 => _ = each!(n => put(n, self.vectors[n]); 0 1 2 3),
+                4 => {
+                    _ = each!(n => put(n, narrow(self.vectors[2 * n], self.vectors[2 * n + 1])); 0 1)
+                }
+                _ => row.cast::<[T; LANES]>().write(each!(n => self.lane(n))),
+            }
+        }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn widen(self) -> Self {
+        all!(sign_extend; self)
+    }
+
+    instructions! {
+        "avx2";
+        plus: F64 _mm256_add_pd, F32 _mm256_add_ps, I64 _mm256_add_epi64, I32 _mm256_add_epi32;
+        minus: F64 _mm256_sub_pd, F32 _mm256_sub_ps, I64 _mm256_sub_epi64, I32 _mm256_sub_epi32;
+        times: F64 _mm256_mul_pd, F32 _mm256_mul_ps;
+        divide: F64 _mm256_div_pd, F32 _mm256_div_ps;
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn compare<T: Ops, const REAL: i32, const INTEGER: i32>(
+        self,
+        other: Self,
+    ) -> Option<Self> {
+        let upwards = |low: Self| all!(_mm256_slli_epi64::<32>; low);
+        let (this, other) = match T::TYPE {
+            ScalarType::F64 => return Some(all!(_mm256_cmp_pd::<REAL>; self, other)),
+            ScalarType::F32 => return Some(upwards(all!(_mm256_cmp_ps::<REAL>; self, other))),
+            ScalarType::I64 => (self, other),
+            ScalarType::I32 => (upwards(self), upwards(other)),
+            _ => return None,
+        };
+        let tested = match INTEGER {
+            _MM_CMPINT_EQ | _MM_CMPINT_NE => all!(_mm256_cmpeq_epi64; this, other),
+            _MM_CMPINT_LT | _MM_CMPINT_NLT => all!(_mm256_cmpgt_epi64; other, this),
+            _ => all!(_mm256_cmpgt_epi64; this, other),
+        };
+        let is_opposite = matches!(INTEGER, _MM_CMPINT_NE | _MM_CMPINT_NLT | _MM_CMPINT_LE);
+        // SAFETY: the caller's promise.
+        Some(if is_opposite { unsafe { tested.invert() } } else { tested })
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn any(self) -> bool {
+        let [a, b, c, d] = self.vectors;
+        let (low, high) = (_mm256_or_si256(a, b), _mm256_or_si256(c, d));
+        _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_or_si256(low, high))) != 0
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn and(self, other: Self) -> Self {
+        all!(_mm256_and_si256; self, other)
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn or(self, other: Self) -> Self {
+        all!(_mm256_or_si256; self, other)
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn invert(self) -> Self {
+        all!(_mm256_xor_si256; self, Self::of([_mm256_set1_epi64x(-1); 4]))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn select<T: Ops>(self, then: Self, otherwise: Self) -> Self {
+        all!(_mm256_blendv_pd; otherwise, then, self)
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn extremes(self, running: Self) -> (i64, i64) {
+        // SAFETY: the caller's promise.
+        let or = |idle| unsafe {
+            let lanes = running.select::<i64>(self, Self::splat(idle));
+            each!(n => lanes.lane::<i64>(n))
+        };
+        (
+            or(i64::MAX).into_iter().fold(i64::MAX, Ord::min),
+            or(i64::MIN).into_iter().fold(i64::MIN, Ord::max),
+        )
+    }
+}
+
+#[inline(always)]
+fn word<T: Ops>(value: T) -> i64 {
+    match T::TYPE {
+        ScalarType::Bool => -(value.to_word() as i64),
+        _ => value.to_word() as i64,
+    }
+}
+
+/// The low half of each lane.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn narrow(first: __m256i, second: __m256i) -> __m256i {
+    let even =
+        _mm256_shuffle_ps::<0b10_00_10_00>(_mm256_castsi256_ps(first), _mm256_castsi256_ps(second));
+    _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_castps_si256(even))
+}
+
+/// A product of the low halves with one. LLVM would turn the intrinsic into three instructions.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn sign_extend(mut lanes: __m256i) -> __m256i {
+    // SAFETY: it only computes, and the processor has AVX2.
+    unsafe {
+        std::arch::asm!("vpmuldq {0}, {0}, {1}", inout(ymm_reg) lanes, in(ymm_reg) _mm256_set1_epi64x(1), options(pure, nomem, nostack, preserves_flags));
+    }
+    lanes
+}
