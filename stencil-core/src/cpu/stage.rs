@@ -93,7 +93,8 @@ fn pair(compiled: &Compiled, id: StageId, types: &[Ident]) -> Option<RowLoop> {
     Some(row_loop(&point, &name("pair", id.0), Some(blocks), types))
 }
 
-/// The loops of a chain in turn. The longest has time to prefetch for all.
+/// The loops of a chain in turn. The longest has time to prefetch for all. The others take blocks
+/// to align their stores, as one across two pages can cost as much as the rest of the row.
 fn chain(
     compiled: &Compiled,
     stage: &Stage,
@@ -131,9 +132,8 @@ fn chain(
             .filter(|_| Some(number) == longest)
             .flat_map(|link| link.kernel.loads(stencil));
         let blocks = Blocks { stage, prefetched: leading_rows(compiled, stage, loads.collect()) };
-        let blocks = (Some(number) == longest || number + 1 == links.len()).then_some(blocks);
         let more = (link.extent.len() - 1) as usize;
-        add(link, blocks, vec![[quote!(#start), quote!(len + #more)]]);
+        add(link, Some(blocks), vec![[quote!(#start), quote!(len + #more)]]);
     }
     RowLoop { definition, call: quote!(#calls None), gathers: false }
 }
