@@ -121,7 +121,7 @@ impl<R: Row> Entries for R {}
 unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
     // LLVM aligns the vectors that it spills only in a frame that it aligns anyway. One that lay
     // across two pages would halve the kernel's speed, in some runs of a program.
-    if const { R::MAY_SPILL && VECTOR > 16 } {
+    if const { VECTOR > 16 } {
         let mut anchor = Lane::<u8, 1>::EMPTY;
         std::hint::black_box(anchor.row());
     }

@@ -29,8 +29,6 @@ pub trait Row {
     const WARM_UP: i64;
     /// The most points that it takes at once.
     const LONGEST: usize = usize::MAX;
-    /// Whether its loop may need more vector registers than there are.
-    const MAY_SPILL: bool;
     /// Whether it has [`Self::run_pair`].
     const HAS_PAIRS: bool = false;
 

@@ -15,9 +15,6 @@ use crate::scalar::Op;
 use crate::schedule::{Kernel, Link};
 use crate::table::{Direction, Stage, Work};
 
-/// The vectors of a loop that costs less mostly fit in registers.
-const LEAST_SPILLING_COST: u32 = 64;
-
 pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let (stage, kernel) = (&compiled.table.schedule.stages[id], &compiled.kernels[id]);
     let row = match stage.work {
@@ -43,7 +40,6 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let longest = gathers.then(|| quote! { const LONGEST: usize = GATHERED; });
     let (stage_type, axis) = (name("Stage", id.0), row.unwrap_or(Axis::I) as usize);
     let (is_backward, warm_up) = (stage.direction == Direction::Backward, stage.warm_up);
-    let may_spill = stage.work == Work::Search || stage.cost >= LEAST_SPILLING_COST;
     let signature = quote!(<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
     let (second, pair) = pair(compiled, id, types)
         .map(|RowLoop { definition, call, .. }| {
@@ -69,7 +65,6 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
             const AXIS: usize = #axis;
             const IS_BACKWARD: bool = #is_backward;
             const WARM_UP: i64 = #warm_up;
-            const MAY_SPILL: bool = #may_spill;
             #longest
             #pair
 
