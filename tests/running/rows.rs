@@ -58,6 +58,35 @@ fn each_arm_of_a_long_star_is_found() -> Result<(), Error> {
 }
 
 #[stencil]
+fn iterate(u: &Field<f64>, root: &mut Field<f64>, change: &mut Field<f32>) {
+    let is_large = u > 4.0;
+    let mut guess = root;
+    change = (u - guess) as f32;
+    for n in 0..8 {
+        guess = 0.5 * (guess + if is_large { u[I + n % 2] } else { I as f64 } / guess);
+    }
+    root += guess;
+}
+
+#[test]
+fn legs_hand_each_point_its_own_values() -> Result<(), Error> {
+    let first = |[i, j, k]: [isize; 3]| rough([j, k, i]);
+    let formula = |at @ [i, j, k]: [isize; 3]| {
+        let square = |n: isize| if rough(at) > 4.0 { rough([i + n % 2, j, k]) } else { i as f64 };
+        first(at) + (0..8).fold(first(at), |guess, n| 0.5 * (guess + square(n) / guess))
+    };
+    for shape in SHAPES {
+        let u = Field::from_fn(shape, [1, 0, 0], rough);
+        let (mut root, mut change) =
+            (Field::from_fn(shape, [0; 3], first), Field::zeros(shape, [0; 3]));
+        iterate(&u, &mut root, &mut change)?;
+        assert!(root == Field::from_fn(shape, [0; 3], formula), "{shape:?}");
+        assert!(change == Field::from_fn(shape, [0; 3], |at| (rough(at) - first(at)) as f32));
+    }
+    Ok(())
+}
+
+#[stencil]
 fn weigh(u: &Field<f64>, weight: &Field<f64, K>, out: &mut Field<f64>) {
     out = (u[J + 1] - u) * weight;
 }

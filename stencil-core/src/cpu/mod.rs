@@ -4,6 +4,7 @@
 //! supplies the loops around it, and a copy for each instruction set.
 
 mod arms;
+mod legs;
 mod levels;
 mod point;
 mod row;

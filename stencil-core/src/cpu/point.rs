@@ -11,7 +11,7 @@ use quote::quote;
 
 use super::arms::{self, Arm};
 use super::levels::Gathers;
-use super::{name, rust_type};
+use super::{legs, name, rust_type};
 use crate::Compiled;
 use crate::analysis::varying;
 use crate::geometry::Axis;
@@ -165,24 +165,28 @@ impl<'a> Point<'a> {
         code.may_repeat = places.all(|place| place.offsets().is_some())
             && self.kernel.checks.iter().all(|check| !varying.contains(&check.fails));
         let checks = self.check_early(&gathers, &varying, &lets, &mut code);
-        let within: TokenStream = nodes.iter().filter_map(|id| lets.remove(id)).collect();
         let [start, notes, fault] = self.first_fault(&checks);
         let stores =
             self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
-        let first = &code.start;
-        code.part = quote! {
-            #first
-            #start
-            let mut n = 0;
-            while n < len {
-                let x = from + n;
-                #within
-                #notes
-                #(#stores)*
-                n += 1;
+        let stores: TokenStream = stores.collect();
+        let results = Vec::from_iter(self.kernel.stores.iter().map(|store| store.1));
+        let may_have_legs = code.may_repeat && self.row.is_some();
+        let in_legs = may_have_legs.then(|| legs::loops(self, &lets, &results, &stores)).flatten();
+        let loops = in_legs.unwrap_or_else(|| {
+            let within = nodes.iter().filter_map(|id| lets.get(id));
+            quote! {
+                let mut n = 0;
+                while n < len {
+                    let x = from + n;
+                    #(#within)*
+                    #notes
+                    #stores
+                    n += 1;
+                }
             }
-            #fault
-        };
+        });
+        let first = &code.start;
+        code.part = quote!(#first #start #loops #fault);
         code
     }
 

@@ -193,6 +193,21 @@ fn only_a_long_star_is_addressed_by_strides() {
     assert_eq!([has_arms(4), has_arms(2)], [true, false]);
 }
 
+fn has_legs(body: &str) -> bool {
+    compile(lower(body), &Options::default()).to_rust(0).to_string().contains("handed")
+}
+
+#[test]
+fn a_long_chain_of_operations_is_cut_into_legs() {
+    assert!(has_legs("out = (1.0 + u.exp()).ln();"));
+}
+
+#[test]
+fn a_short_chain_and_one_that_can_fault_stay_whole() {
+    assert!(!has_legs("out = u.exp() + u[I + 1].exp();"));
+    assert!(!has_legs("let v = (1.0 + u.exp()).ln(); assert!(v > 0.0); out = v;"));
+}
+
 fn is_paired(body: &str) -> bool {
     !compile(lower(body), &Options::default()).pairs.is_empty()
 }
