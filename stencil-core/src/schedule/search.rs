@@ -18,6 +18,7 @@ use crate::demand::Demand;
 use crate::geometry::{Axes, Axis, PointSet};
 use crate::ids::{BufferId, CondId, ExprId, IdVec, StageId};
 use crate::oir::{Expr, Index, Place, Stencil};
+use crate::scalar::Op;
 use crate::table::{Access, Footprint, Node, Repeat, Stage, Ty, Work};
 use crate::transform::Rewriter;
 
@@ -34,7 +35,7 @@ pub struct Search {
     pub body: Vec<Node<Part>>,
     /// The temporaries that have no memory.
     pub locals: BTreeSet<BufferId>,
-    /// Whether it only looks up levels, of buffers that it does not write. Neighbouring points
+    /// Whether it only steps through levels, of buffers that it does not write. Neighbouring points
     /// can then search together.
     pub has_lanes: bool,
 }
@@ -337,6 +338,20 @@ impl Finder<'_> {
         Node::statements(body).into_iter().all(|Part { kernel, .. }| {
             kernel.stores.iter().all(|(place, _)| place.offsets().is_some() && is_row(place))
                 && exprs.reachable(&kernel.roots()).into_iter().all(suits)
+        }) && body.iter().all(|node| !matches!(node, Node::Repeat(_, round) if self.jumps(round)))
+    }
+
+    /// Whether a loop does more with its integers than count, as a bisection does. Lanes would take
+    /// that one by one, and lose track of their levels.
+    fn jumps(&self, round: &[Node<Part>]) -> bool {
+        let (exprs, parts) = (&self.stencil.exprs, Node::statements(round));
+        let is_integer =
+            |id| matches!(self.stencil.types[exprs.ty(id)], Ty::Known(ty) if ty.is_integer());
+        let mut all = parts.into_iter().flat_map(|part| exprs.reachable(&part.kernel.roots()));
+        all.any(|id| match exprs[id] {
+            Expr::Apply(Op::Add | Op::Sub, _) => false,
+            Expr::Apply(..) => is_integer(id) && self.depends_on_loads(id),
+            _ => false,
         })
     }
 

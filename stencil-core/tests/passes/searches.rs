@@ -54,6 +54,23 @@ fn a_search_in_a_sweep_keeps_what_it_carries_in_memory() {
 }
 
 #[test]
+fn a_bisection_has_no_lanes() {
+    expect![[r#"
+        active: one point at a time: its loop mostly looks values up
+        scalar: out
+    "#]]
+    .assert_eq(&searches(
+        "let mut low = 0;
+        let mut high = K.len() - 1;
+        while high - low > 1 {
+            let middle = (low + high) / 2;
+            if u[K.at(middle)] < a { low = middle; } else { high = middle; }
+        }
+        out = b[K.at(low)];",
+    ));
+}
+
+#[test]
 fn a_search_leaves_heavy_arithmetic_to_vectors() {
     expect![[r#"
         active: one point at a time: its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once
