@@ -27,7 +27,7 @@ macro_rules! all {
 
 impl Avx2 {
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     fn of(vectors: [__m256i; 4]) -> Self {
         Self { vectors }
     }
@@ -35,7 +35,7 @@ impl Avx2 {
 
 impl Vectors for Avx2 {
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn from_fn<T: Ops>(lane: impl Fn(usize) -> T) -> Self {
         let words = each!(n => word(lane(n)));
         // SAFETY: any bytes are a vector.
@@ -43,7 +43,7 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn lane<T: Ops>(self, n: usize) -> T {
         // SAFETY: any bytes are a number.
         let word = unsafe { transmute::<[__m256i; 4], [u64; LANES]>(self.vectors) }[n];
@@ -54,13 +54,13 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn splat<T: Ops>(value: T) -> Self {
         Self::of([_mm256_set1_epi64x(word(value)); 4])
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn load<T: Ops>(row: *mut T) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
@@ -75,7 +75,7 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn store<T: Ops>(self, row: *mut T, streams: bool) {
         let to = row.cast::<__m256i>();
         // SAFETY: the caller's promise.
@@ -95,13 +95,13 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn widen(self) -> Self {
         all!(sign_extend; self)
     }
 
     instructions! {
-        "avx2";
+        "avx2,fma";
         plus: F64 _mm256_add_pd, F32 _mm256_add_ps, I64 _mm256_add_epi64, I32 _mm256_add_epi32;
         minus: F64 _mm256_sub_pd, F32 _mm256_sub_ps, I64 _mm256_sub_epi64, I32 _mm256_sub_epi32;
         times: F64 _mm256_mul_pd, F32 _mm256_mul_ps;
@@ -109,7 +109,7 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn compare<T: Ops, const REAL: i32, const INTEGER: i32>(
         self,
         other: Self,
@@ -133,7 +133,7 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn any(self) -> bool {
         let [a, b, c, d] = self.vectors;
         let (low, high) = (_mm256_or_si256(a, b), _mm256_or_si256(c, d));
@@ -141,40 +141,42 @@ impl Vectors for Avx2 {
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn and(self, other: Self) -> Self {
         all!(_mm256_and_si256; self, other)
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn or(self, other: Self) -> Self {
         all!(_mm256_or_si256; self, other)
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn invert(self) -> Self {
         all!(_mm256_xor_si256; self, Self::of([_mm256_set1_epi64x(-1); 4]))
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn select<T: Ops>(self, then: Self, otherwise: Self) -> Self {
         all!(_mm256_blendv_pd; otherwise, then, self)
     }
 
     #[inline]
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     unsafe fn extremes(self, running: Self) -> (i64, i64) {
-        // SAFETY: the caller's promise.
-        let or = |idle| unsafe {
-            let lanes = running.select::<i64>(self, Self::splat(idle));
-            each!(n => lanes.lane::<i64>(n))
+        let extreme = |idle: i64, keep: &dyn Fn(__m256i, __m256i) -> __m256i| {
+            let idle = Self::of([_mm256_set1_epi64x(idle); 4]);
+            let [a, b, c, d] = all!(_mm256_blendv_pd; idle, self, running).vectors;
+            let four = keep(keep(a, b), keep(c, d));
+            let two = keep(four, _mm256_permute4x64_epi64::<0b01_00_11_10>(four));
+            _mm256_extract_epi64::<0>(keep(two, _mm256_unpackhi_epi64(two, two)))
         };
         (
-            or(i64::MAX).into_iter().fold(i64::MAX, Ord::min),
-            or(i64::MIN).into_iter().fold(i64::MIN, Ord::max),
+            extreme(i64::MAX, &|a, b| _mm256_blendv_epi8(a, b, _mm256_cmpgt_epi64(a, b))),
+            extreme(i64::MIN, &|a, b| _mm256_blendv_epi8(b, a, _mm256_cmpgt_epi64(a, b))),
         )
     }
 }
@@ -189,7 +191,7 @@ fn word<T: Ops>(value: T) -> i64 {
 
 /// The low half of each lane.
 #[inline]
-#[target_feature(enable = "avx2")]
+#[target_feature(enable = "avx2,fma")]
 fn narrow(first: __m256i, second: __m256i) -> __m256i {
     let even =
         _mm256_shuffle_ps::<0b10_00_10_00>(_mm256_castsi256_ps(first), _mm256_castsi256_ps(second));
@@ -198,7 +200,7 @@ fn narrow(first: __m256i, second: __m256i) -> __m256i {
 
 /// A product of the low halves with one. LLVM would turn the intrinsic into three instructions.
 #[inline]
-#[target_feature(enable = "avx2")]
+#[target_feature(enable = "avx2,fma")]
 fn sign_extend(mut lanes: __m256i) -> __m256i {
     // SAFETY: it only computes, and the processor has AVX2.
     unsafe {

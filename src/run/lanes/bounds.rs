@@ -18,7 +18,7 @@ impl Bounds {
         if T::TYPE.is_real() { Self::UNKNOWN } else { Self { least: value.to_i64(), spread: 0 } }
     }
 
-    /// Of the integer `T` as a `U`, which may not wrap where `T` does.
+    /// Of the integer `T` as a `U`, which need not wrap where `T` does.
     #[inline(always)]
     pub(super) fn cast<T: Ops, U: Ops>(self) -> Self {
         if !U::TYPE.is_integer() {

@@ -4,7 +4,7 @@
 //! Neighbours mostly end their searches a few levels apart. A lookup therefore loads the rows of those
 //! levels, and blends them, which is quicker than the processor's gather.
 //!
-//! Methods of lanes are not always inlined, as that would overflow the stack of an unoptimised build.
+//! Few methods are always inlined, as more would overflow the stack of an unoptimised build.
 
 #![expect(clippy::missing_safety_doc, reason = "all need the instructions of their `Vectors`")]
 
@@ -48,7 +48,8 @@ pub const LANES: usize = 16;
 
 /// The registers of one instruction set, which hold a `T` for each lane.
 ///
-/// Each method needs a processor with that set, and gives `None` if that has no instruction for the type.
+/// Each method needs a processor with that set. `None` means that it has no instruction for the type.
+/// In `any`, `and`, `or`, `invert` and `select`, `self` holds `bool`.
 pub trait Vectors: Copy {
     unsafe fn from_fn<T: Ops>(lane: impl Fn(usize) -> T) -> Self;
     unsafe fn lane<T: Ops>(self, n: usize) -> T;

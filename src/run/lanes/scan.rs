@@ -1,11 +1,12 @@
 //! A lookup of each lane's own level.
 
+use std::hint::cold_path;
+
 use stencil_core::scalar::Ops;
 
 use super::{Bounds, Lanes, Vectors};
 use crate::run::isa::opaque;
 use crate::run::search::Line;
-use std::hint::cold_path;
 
 /// Beyond this many levels it pays to find those that the lanes really have.
 const LOOSEST: u64 = 8;

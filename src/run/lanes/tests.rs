@@ -49,6 +49,12 @@ unsafe fn operations<T: Ops, V: Vectors>() {
         assert_lanes(is_less.invert().select(is_same, is_less), |n| xs[n] <= ys[n]);
         assert_lanes(is_less.or(is_same).and(is_same.invert()), |n| xs[n] < ys[n]);
         assert_eq!(is_same.any(), (0..LANES).any(|n| xs[n] == ys[n]));
+        let (wide, chosen) = (x.cast::<i64>(), (0..LANES).filter(|&n| xs[n] < ys[n]));
+        let chosen = Vec::from_iter(chosen.map(|n| wide.lane(n)));
+        if let Some((&least, &greatest)) = chosen.iter().min().zip(chosen.iter().max()) {
+            // SAFETY: the caller's promise.
+            assert_eq!(unsafe { wide.vectors.extremes(is_less.vectors) }, (least, greatest));
+        }
         match T::TYPE.is_real() {
             true => assert_each!(divide),
             false => assert_lanes(x.minus(y).cast::<i64>(), |n| T::minus(xs[n], ys[n]).cast()),
@@ -76,7 +82,7 @@ unsafe fn bounds<T: Ops, V: Vectors>() {
 
 macro_rules! for_each_set {
     ($test:ident: $($ty:ty),*) => {
-        if is_x86_feature_detected!("avx2") {
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             // SAFETY: it was detected.
             $(unsafe { $test::<$ty, Avx2>() };)*
         }

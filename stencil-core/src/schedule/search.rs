@@ -341,7 +341,7 @@ impl Finder<'_> {
         }) && body.iter().all(|node| !matches!(node, Node::Repeat(_, round) if self.jumps(round)))
     }
 
-    /// Whether a loop does more with its integers than count, as a bisection does. Lanes would take
+    /// Whether a loop does more with its integers than count and clamp, as a bisection does. Lanes would take
     /// that one by one, and lose track of their levels.
     fn jumps(&self, round: &[Node<Part>]) -> bool {
         let (exprs, parts) = (&self.stencil.exprs, Node::statements(round));
@@ -349,7 +349,7 @@ impl Finder<'_> {
             |id| matches!(self.stencil.types[exprs.ty(id)], Ty::Known(ty) if ty.is_integer());
         let mut all = parts.into_iter().flat_map(|part| exprs.reachable(&part.kernel.roots()));
         all.any(|id| match exprs[id] {
-            Expr::Apply(Op::Add | Op::Sub, _) => false,
+            Expr::Apply(Op::Add | Op::Sub | Op::Min | Op::Max, _) => false,
             Expr::Apply(..) => is_integer(id) && self.depends_on_loads(id),
             _ => false,
         })

@@ -1,8 +1,8 @@
 //! A search, sixteen points at a time, in the `Vectors` that generated code calls `V`.
 //!
 //! Condition: every lookup is at a run-time level of a buffer that has rows, and that the search does
-//! not write. Nothing is stored until all sixteen are done. So where a check fails, or their levels lie
-//! far apart, they can leave the rest of the row to the scalar loop.
+//! not write; and its loops do not jump about. Nothing is stored until all sixteen are done. So where a
+//! check fails, or their levels lie far apart, they can leave the rest of the row to the scalar loop.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -186,7 +186,7 @@ impl Speller<'_> {
                     return quote!(Lanes::splat(#scalar));
                 }
                 let operands: BTreeSet<_> = operands.iter().collect();
-                quote!(running.map(|n| {
+                quote!(running.map(#[inline(always)] |n| {
                     let x = x + n;
                     #(let #operands = #operands.lane(n);)*
                     #scalar
