@@ -242,7 +242,12 @@ impl<'a> Machine<'a> {
 
     /// Where all masks hold that are younger than `age`.
     fn mask_since(&self, age: Age) -> Plane {
-        let masks = self.masks.iter().chain(self.exits.iter().map(|exit| &exit.mask));
+        self.all_since(age, self.exits.iter())
+    }
+
+    /// The same, counting only these exits.
+    fn all_since<'e>(&'e self, age: Age, exits: impl Iterator<Item = &'e Exit>) -> Plane {
+        let masks = self.masks.iter().chain(exits.map(|exit| &exit.mask));
         let younger = masks.filter(|mask| mask.age > age);
         younger.fold(self.uniform(Value::new(true)), |all, mask| and(&all, &mask.holds))
     }

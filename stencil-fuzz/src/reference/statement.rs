@@ -1,5 +1,7 @@
 //! The effects of statements.
 
+use std::ops::Range;
+
 use stencil_core::geometry::{Axes, Axis, Block};
 use stencil_core::scalar::Value;
 
@@ -10,10 +12,11 @@ use crate::syntax::{Annotation, Kind, Node, Order, Type};
 /// No generated loop has more rounds, where it is needed.
 const MOST_ROUNDS: i32 = 8;
 
-/// Where each point of the box stores: to which first component, and to which point.
+/// Where each point of the box stores: to which components, and to which point.
 struct Target {
     variable: usize,
-    components: Vec<Option<usize>>,
+    /// If an index is missing, the error has all the components that it might choose from.
+    components: Vec<Result<Range<usize>, Range<usize>>>,
     points: Vec<Option<[i64; 3]>>,
     /// Whether it may store to another level than its own.
     is_moved: bool,
@@ -103,11 +106,12 @@ impl Machine<'_> {
         match &node.kind {
             Kind::Name(name) => {
                 let (variable, unassigned) = (self.find(name), self.plane(|_, _| None));
-                self.variables[variable].planes.resize(node.ty.scalars().len(), unassigned);
+                let size = node.ty.scalars().len();
+                self.variables[variable].planes.resize(size, unassigned);
                 let points = self.points.iter().copied().map(Some).collect();
                 Target {
                     variable,
-                    components: vec![Some(0); self.points.len()],
+                    components: vec![Ok(0..size); self.points.len()],
                     points,
                     is_moved: false,
                 }
@@ -120,8 +124,11 @@ impl Machine<'_> {
             _ => {
                 let (mut target, size) = (self.locate(&node.children[0]), node.ty.scalars().len());
                 let rows = self.row(&node.children[1], node.children[0].ty.scalars().len() / size);
-                for (first, row) in target.components.iter_mut().zip(rows) {
-                    *first = first.zip(row).map(|(first, row)| first + row * size);
+                for (components, row) in target.components.iter_mut().zip(rows) {
+                    *components = components.clone().and_then(|array| {
+                        let first = array.start + row.ok_or(array)? * size;
+                        Ok(first..first + size)
+                    });
                 }
                 target
             }
@@ -144,13 +151,15 @@ impl Machine<'_> {
             });
             let landed =
                 landed.filter(|to| !target.is_moved || self.call.domain[Axis::K].has(to[Axis::K]));
-            match (landed.and_then(|to| self.index(to)), target.components[from]) {
-                (Some(to), Some(first)) => {
-                    for (plane, value) in planes[first..].iter_mut().zip(&values) {
+            match (landed.and_then(|to| self.index(to)), target.components[from].clone()) {
+                (Some(to), Ok(components)) => {
+                    for (plane, value) in planes[components].iter_mut().zip(&values) {
                         plane[to] = mask[from].and(value[from]);
                     }
                 }
-                _ => planes.iter_mut().for_each(|plane| plane[own] = None),
+                (_, Ok(components) | Err(components)) => {
+                    planes[components].iter_mut().for_each(|plane| plane[own] = None);
+                }
             }
         }
         self.variables[target.variable].planes = planes.into_iter().map(Plane::from).collect();
@@ -224,7 +233,12 @@ impl Machine<'_> {
     }
 
     fn leave(&mut self, leaves: Leaves) {
-        let mask = Mask { holds: not(&self.mask_since(self.exit_from)), age: self.next_age() };
+        // A point that may have left by an earlier `break` is surely out after a second.
+        let exits = self.exits.iter();
+        let exits =
+            exits.filter(|exit| !matches!((&exit.leaves, &leaves), (Leaves::Loop, Leaves::Loop)));
+        let taken = self.all_since(self.exit_from, exits);
+        let mask = Mask { holds: not(&taken), age: self.next_age() };
         self.exits.push(Exit { mask, leaves });
     }
 }
