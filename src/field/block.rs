@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::Axes;
+use crate::run::for_each_task;
 
 /// Less work than this, in scalars copied, is done sooner than a thread wakes.
 const PARALLEL_FROM: usize = 1 << 15;
@@ -78,9 +77,27 @@ impl Block {
         cost: usize,
         visit: impl Fn([isize; 3], usize) + Sync,
     ) {
+        self.runs_along(|| const { A::INDICES[0] }, cost, visit);
+    }
+
+    /// The same along the second axis, for a box that is one point wide along the first.
+    pub(super) fn for_each_run_across<A: Axes>(
+        self,
+        cost: usize,
+        visit: impl Fn([isize; 3], usize) + Sync,
+    ) {
+        self.runs_along(second_axis::<A>, cost, visit);
+    }
+
+    /// `axis` gives a constant inside the task, so that the position stays in registers.
+    fn runs_along(
+        self,
+        axis: impl Fn() -> usize + Sync,
+        cost: usize,
+        visit: impl Fn([isize; 3], usize) + Sync,
+    ) {
         share_out(self.points(), cost, &|points| {
-            // A constant inside the task, so that the position stays in registers.
-            let inner = const { A::INDICES[0] };
+            let inner = axis();
             debug_assert!(self.len[..inner].iter().all(|&len| len == 1));
             let row_end = self.range(inner).end;
             let (mut position, mut left) = (self.position(points.start), points.len());
@@ -114,12 +131,16 @@ impl Block {
     }
 }
 
-/// Splits `0..count` into tasks, none empty. Not generic, so rayon is compiled once.
+/// The first, if there is no other.
+pub(super) fn second_axis<A: Axes>() -> usize {
+    const { A::INDICES[(A::INDICES.len() > 1) as usize] }
+}
+
+/// Splits `0..count` into tasks, none empty.
 fn share_out(count: usize, cost: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
     if count.saturating_mul(cost) >= PARALLEL_FROM {
         let step = WORK_PER_TASK.div_ceil(cost);
-        let starts = (0..count).into_par_iter().step_by(step);
-        starts.for_each(|start| task(start..count.min(start + step)));
+        for_each_task(count.div_ceil(step), &|n| task(n * step..count.min((n + 1) * step)));
     } else if count > 0 {
         task(0..count);
     }

@@ -5,12 +5,14 @@ use std::slice;
 
 use stencil_core::scalar::{Ops, ScalarType};
 
-use super::block::Block;
+use super::block::{Block, second_axis};
 use crate::boundary::{Faces, Pattern, Rule};
 use crate::{Axes, Element, FieldRef};
 
 /// Reaching the ends of a row costs about as much as copying this many scalars.
 const ROW_COST: usize = 16;
+/// The ends of so many rows stay in the first cache while each point of the halo is filled in turn.
+const ROWS_AT_ONCE: usize = 32;
 
 /// Fills the points of `within`, which is whole along the field's first axis if that is filled.
 pub(super) fn fill_within<T: Element, A: Axes>(
@@ -64,16 +66,20 @@ fn continue_interior<T: Element, A: Axes>(
             (source, sign.filter(|_| is_reversed))
         };
         if axis == A::INDICES[0] {
-            // Both ends of a row in one visit, since they share cache lines with the next row's.
             let cost = ROW_COST + sides[0].len() + sides[1].len();
-            let row_starts = stored.with(axis, 0..1);
-            row_starts.for_each_run::<A>(cost, |position, _| {
-                let row = field.address(position, component);
-                for side in &sides {
-                    for target in side.clone() {
+            let mut next = [0; 3];
+            next[second_axis::<A>()] = 1;
+            let stride = field.layout().offset(next);
+            stored.with(axis, 0..1).for_each_run_across::<A>(cost, |position, rows| {
+                let first = field.address(position, component);
+                for start in (0..rows as isize).step_by(ROWS_AT_ONCE) {
+                    let rows = start..(rows as isize).min(start + ROWS_AT_ONCE as isize);
+                    for target in sides.iter().cloned().flatten() {
                         let (source, sign) = source(target);
-                        // SAFETY: both positions are stored in this row, which only this visit has.
-                        unsafe { *row.offset(target) = signed(*row.offset(source), sign) };
+                        for row in rows.clone().map(|row| first.wrapping_offset(row * stride)) {
+                            // SAFETY: both positions are stored in this row, which only this visit has.
+                            unsafe { *row.offset(target) = signed(*row.offset(source), sign) };
+                        }
                     }
                 }
             });

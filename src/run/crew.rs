@@ -40,10 +40,11 @@ struct Board {
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-/// Runs `own`, and meanwhile `job` up to `helpers` times on other threads. Neither may call this again.
+/// Runs `own`, and meanwhile `job` up to `helpers` times on other threads.
 pub(super) fn with_helpers(helpers: usize, job: Job<'_>, own: impl FnOnce()) {
-    // A thread that is ending has no board any more.
-    let Ok(board) = BOARD.try_with(Arc::clone) else { return own() };
+    // A thread that is ending has no board any more, and one within a call has none to spare.
+    let free = BOARD.try_with(Arc::clone).ok().filter(|board| board.ended.load(Relaxed) != NEVER);
+    let Some(board) = free else { return own() };
     board.job.store((&raw const job).cast_mut().cast(), Relaxed);
     board.finished.store(0, Relaxed);
     board.ended.store(NEVER, Relaxed);
@@ -163,6 +164,19 @@ mod tests {
             with_helpers(1, &|_| _ = runs.fetch_add(10, SeqCst), || _ = runs.fetch_add(1, SeqCst))
         });
         assert_eq!(runs.into_inner(), 1);
+    }
+
+    #[test]
+    fn a_call_within_a_call_runs_alone_and_leaves_the_outer_one_its_helpers() {
+        let (both, inner) = (Barrier::new(2), AtomicUsize::new(0));
+        let own = || {
+            with_helpers(2, &|_| _ = inner.fetch_add(10, SeqCst), || {
+                _ = inner.fetch_add(1, SeqCst)
+            });
+            both.wait();
+        };
+        on_threads(3, || with_helpers(1, &|_| _ = both.wait(), own));
+        assert_eq!(inner.into_inner(), 1);
     }
 
     #[test]

@@ -38,4 +38,5 @@ mod workspace;
 pub(crate) use call::call_on_host;
 pub use call::{Arguments, Compiled, RawTable, call, raw};
 pub use execute::{RunStage, run_with};
+pub(crate) use team::for_each_task;
 pub use tuning::Tuning;

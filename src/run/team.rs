@@ -47,18 +47,8 @@ impl Team {
         let (mut taken, failure) = (std::mem::take(&mut lists.taken), OnceLock::new());
         taken.clear();
         taken.resize_with(threads, Taken::default);
-        let take = |owner: usize| {
-            let [start, end] =
-                [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
-            let Taken(taken) = &taken[owner];
-            let number = taken.try_update(Relaxed, Relaxed, |n| (n < end - start).then_some(n + 1));
-            number.ok().map(|number| {
-                start + if is_backward { turned(number, end - start) } else { number }
-            })
-        };
         let work = |place: usize, lists: &mut TileLists, scratch: *mut u8| {
-            let owners = (place..place + threads).map(|owner| owner % threads);
-            let numbers = owners.flat_map(|owner| std::iter::from_fn(move || take(owner)));
+            let numbers = take(&taken, count, place, is_backward);
             for number in numbers.take_while(|_| failure.get().is_none()) {
                 if let Err(error) = task(number, lists, scratch) {
                     failure.get_or_init(|| error);
@@ -78,6 +68,29 @@ impl Team {
         lists.taken = taken;
         failure.into_inner().map_or(Ok(()), Err)
     }
+}
+
+/// Runs each of the tasks `0..count` once. It is for light work between calls, and so leaves the next
+/// call its direction.
+pub(crate) fn for_each_task(count: usize, task: &(dyn Fn(usize) + Sync)) {
+    let taken =
+        Vec::from_iter((0..rayon::current_num_threads().min(count)).map(|_| Taken::default()));
+    let work = |place| take(&taken, count as i64, place, false).for_each(|n| task(n as usize));
+    with_helpers(taken.len().saturating_sub(1), &work, || work(0));
+}
+
+/// The tasks that the thread at `place` gets: those of its own range, and then what the others leave.
+fn take(taken: &[Taken], count: i64, place: usize, is_backward: bool) -> impl Iterator<Item = i64> {
+    let threads = taken.len();
+    let next = move |owner: usize| {
+        let [start, end] = [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
+        let Taken(taken) = &taken[owner];
+        let number =
+            taken.try_update(Relaxed, Relaxed, |n| (n < end - start).then_some(n + 1)).ok()?;
+        Some(start + if is_backward { turned(number, end - start) } else { number })
+    };
+    let owners = (place..place + threads).map(move |owner| owner % threads);
+    owners.flat_map(move |owner| std::iter::from_fn(move || next(owner)))
 }
 
 /// The `number`th of `count` tasks in a backward call. Within a stretch, it still follows memory upwards.
