@@ -223,6 +223,15 @@ impl<T> Rule<T> {
             Self::Copy(pattern) | Self::Signed(pattern, _) => pattern.points_needed(),
         }
     }
+
+    /// How many points of the interior a side's halo can take its values from, unless it is periodic.
+    pub(crate) fn depth(&self, halo: i64) -> i64 {
+        match self {
+            Self::Constant(_) => 0,
+            Self::Copy(Pattern::Nearest) => 1,
+            Self::Copy(_) | Self::Signed(..) => halo + self.points_needed() as i64 - 1,
+        }
+    }
 }
 
 /// How the interior continues beyond its ends.
@@ -239,15 +248,6 @@ impl Pattern {
         match self {
             Self::Periodic | Self::Nearest | Self::Mirror => 1,
             Self::Staggered => 2,
-        }
-    }
-
-    /// How far a source can lie from its position in a halo, unless it is periodic.
-    pub(crate) fn reach(self, halo: i64) -> i64 {
-        match self {
-            Self::Nearest => halo,
-            Self::Mirror => 2 * halo - 1,
-            Self::Periodic | Self::Staggered => 2 * halo,
         }
     }
 

@@ -21,13 +21,13 @@ impl<T: Element, A: Axes> Kept<T, A> {
         Self(unsafe { Header::from_raw(field.raw()) })
     }
 
+    /// Work that touches its own points. `run` is given parts of the `area`.
     fn work(
         self,
         name: &'static str,
         area: geometry::Block,
-        offsets: geometry::Block,
         writes: bool,
-        run: impl Fn(Self, Block) + Sync + 'static,
+        run: impl Fn(Self, &geometry::Block) + Sync + 'static,
     ) -> PointWork {
         let field = self.0.lend();
         let axes = geometry::Axes::such_that(|axis| A::INDICES.contains(&(axis as usize)));
@@ -36,18 +36,9 @@ impl<T: Element, A: Axes> Kept<T, A> {
             axes,
             stored: wide(field.layout().stored()),
             element: size_of::<T::Scalar>() as i64,
-            offsets,
+            offsets: geometry::Block::ZERO,
+            with_halos: geometry::Axes::NONE,
             writes,
-        };
-        let run = move |tile: &geometry::Block| {
-            let tile = tile.intersect(&area).0;
-            run(
-                self,
-                Block {
-                    start: tile.map(|along| along.start as isize),
-                    len: tile.map(|along| along.len() as usize),
-                },
-            );
         };
         PointWork {
             name,
@@ -55,8 +46,47 @@ impl<T: Element, A: Axes> Kept<T, A> {
             area,
             touches: (0..T::COMPONENTS).map(touch).collect(),
             records: None,
-            run: Box::new(run),
+            run: Box::new(move |tile| run(self, tile)),
         }
+    }
+
+    /// The fill of one side, or of the `sides` of a whole axis. Each point of the halo is filled with
+    /// the nearest tile of the interior, so that later calls need not lag behind for it.
+    fn fill(self, axis: Axis, sides: [bool; 2], is_whole: bool, rule: Rule<T>) -> PointWork {
+        let layout = *self.0.lend().layout();
+        let interior = geometry::Block(layout.shape.map(|len| Interval::new(0, len.max(1) as i64)));
+        let (stored, halo) = (wide(layout.stored()), layout.below[axis] as i64);
+        let (last, depth) = (interior[axis].end - 1, rule.depth(halo));
+        let (own, read, written) = match sides {
+            _ if is_whole => (interior[axis], Interval::ALL, Interval::ALL),
+            [true, _] => (Interval::ZERO, Interval::new(0, depth), Interval::new(-halo, 0)),
+            [false, _] => {
+                let beyond = Interval::new(layout.shape[axis] as i64 - last, halo + 1);
+                (Interval::point(last), Interval::new(1 - depth, 1), beyond)
+            }
+        };
+        let (area, mut faces) = (interior.with(axis, own), Faces::default());
+        faces[axis] = sides;
+        let run = move |mut field: Self, tile: &geometry::Block| {
+            let with_halos = geometry::Block::from_fn(|axis| {
+                let (along, area, stored) = (tile[axis], area[axis], stored[axis]);
+                Interval::new(
+                    if along.start == area.start { stored.start } else { along.start },
+                    if along.end == area.end { stored.end } else { along.end },
+                )
+            });
+            fill_within(field.0.lend_mut(), faces, rule, narrow(&with_halos));
+        };
+        let mut work = self.work("a boundary fill", area, true, run);
+        let with_halos = work.splits - axis.into();
+        let ways = [(read, false), (written, true)].into_iter().filter(|way| !way.0.is_empty());
+        let touches = ways.flat_map(|(along, writes)| {
+            let offsets = geometry::Block::ZERO.with(axis, along);
+            work.touches.iter().map(move |&touch| Touch { offsets, with_halos, writes, ..touch })
+        });
+        work.touches = touches.collect();
+        work.splits = if is_whole { with_halos } else { work.splits };
+        work
     }
 }
 
@@ -68,58 +98,28 @@ fn wide(block: Block) -> geometry::Block {
     )
 }
 
+fn narrow(geometry::Block(block): &geometry::Block) -> Block {
+    let start = block.map(|along| along.start as isize);
+    Block { start, len: block.map(|along| along.len() as usize) }
+}
+
 pub(crate) fn fill_halo<T: Element, A: Axes>(
     field: &mut FieldRef<T, A>,
     faces: Faces,
     rule: Rule<T>,
 ) -> Result<(), Error> {
-    let (layout, stored) = (*field.layout(), field.layout().stored());
+    let layout = *field.layout();
     if !program::may_defer(&[field.raw()])? {
-        fill_within(field, faces, rule, stored);
+        fill_within(field, faces, rule, layout.stored());
         return Ok(());
     }
     for axis in Axis::ALL.into_iter().filter(|&axis| layout.below[axis] > 0) {
-        let (halo, size) = (layout.below[axis] as i64, layout.shape[axis] as i64);
-        let reach = match rule {
-            Rule::Constant(_) => 0,
-            Rule::Copy(pattern) | Rule::Signed(pattern, _) => pattern.reach(halo),
-        };
+        let [low, high] = faces[axis];
         let is_whole =
             axis as usize == A::INDICES[0] || matches!(rule, Rule::Copy(Pattern::Periodic));
-        let parts = match is_whole {
-            true => vec![(faces[axis], wide(stored)[axis], Interval::ALL)],
-            false => vec![
-                ([faces[axis][0], false], Interval::new(-halo, 0), Interval::new(0, reach + 1)),
-                (
-                    [false, faces[axis][1]],
-                    Interval::new(size, size + halo),
-                    Interval::new(-reach, 1),
-                ),
-            ],
-        };
-        for (sides, along, offsets) in parts.into_iter().filter(|part| part.0 != [false; 2]) {
-            let mut faces = Faces::default();
-            faces[axis] = sides;
-            let (area, offsets) =
-                (wide(stored).with(axis, along), geometry::Block::ZERO.with(axis, offsets));
-            let mut work = Kept::new(field).work(
-                "a boundary fill",
-                area,
-                offsets,
-                true,
-                move |mut field, tile| {
-                    fill_within(field.0.lend_mut(), faces, rule, tile);
-                },
-            );
-            if is_whole {
-                work.splits = work.splits - axis.into();
-            } else {
-                // It writes only its own points, and later work need not keep behind the others.
-                let reads = work.touches.iter().map(|&touch| Touch { writes: false, ..touch });
-                let own = |&touch| Touch { offsets: geometry::Block::ZERO, ..touch };
-                work.touches = reads.chain(work.touches.iter().map(own)).collect();
-            }
-            program::defer(work)?;
+        let parts = if is_whole { &[[low, high]][..] } else { &[[low, false], [false, high]] };
+        for &sides in parts.iter().filter(|&&sides| sides != [false; 2]) {
+            program::defer(Kept::new(field).fill(axis, sides, is_whole, rule))?;
         }
     }
     Ok(())
@@ -182,7 +182,8 @@ fn at_points<T: Element, A: Axes>(
         positions.iter().map(|position| wide(Block { start: point(position), len: [1; 3] }));
     let area = blocks.fold(geometry::Block::EMPTY, |hull, block| hull.hull(&block));
     let positions = positions.to_vec();
-    Kept::new(field).work(name, area, geometry::Block::ZERO, writes, move |mut field, tile| {
+    Kept::new(field).work(name, area, writes, move |mut field, tile| {
+        let tile = narrow(tile);
         for (number, position) in
             positions.iter().enumerate().filter(|(_, position)| tile.contains(point(position)))
         {

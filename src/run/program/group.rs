@@ -5,11 +5,10 @@
 //! done. A group ends before the values that are alive between its units outgrow the cache.
 
 use std::collections::HashMap;
-use std::iter::Peekable;
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 
-use super::report;
+use super::lags::{Delay, History};
 use super::unit::{Touch, Unit, Work};
 use crate::run::Tuning;
 
@@ -25,9 +24,7 @@ const MOST_LAG: i64 = 32;
 
 pub(super) struct Member {
     pub(super) unit: Unit,
-    /// Along each axis, how far its points depend on the first unit's ahead, and behind.
-    pub(super) lag: [i64; 3],
-    pub(super) lead: [i64; 3],
+    pub(super) delay: Delay,
     /// That of its prefetches, if they serve the whole group.
     pub(super) pace: Option<i64>,
 }
@@ -43,8 +40,7 @@ pub(super) struct Group {
 pub(super) struct Shape {
     pub(super) splits: Axes,
     /// The greatest of any member.
-    pub(super) lag: [i64; 3],
-    pub(super) lead: [i64; 3],
+    pub(super) delay: Delay,
     shortest: [i64; 3],
     has_pairs: bool,
     fields: HashMap<usize, Field>,
@@ -53,184 +49,141 @@ pub(super) struct Shape {
 #[derive(Clone)]
 struct Field {
     touch: Touch,
-    /// The positions that members touch, relative to a tile; and those that writers touch.
-    touched: [Reach; 2],
+    /// The offsets from the front of a tile at which the members touch it.
+    reach: Block,
 }
 
-/// For the lags and for the leads, each of which is counted backwards.
-#[derive(Clone, Copy)]
-struct Reach {
-    lagging: Block,
-    leading: Block,
-}
-
-const NOWHERE: Reach = Reach { lagging: Block::EMPTY, leading: Block::EMPTY };
-
-/// The groups of a queue, in order.
-pub(super) fn groups(units: Vec<Unit>, tuning: &Tuning) -> impl Iterator<Item = Group> {
-    let fields: HashMap<_, _> = units
-        .iter()
-        .flat_map(|unit| &unit.touches)
-        .map(|touch| (touch.memory, touch.bytes()))
-        .collect();
-    // Then tiles would save nothing, and their wedges and narrow bands have a cost.
-    let is_cached = tuning.is_last_cache_near
-        && tuning.tile.is_none()
-        && fields.into_values().fold(0, i64::saturating_add) <= tuning.last_cache / 4 * 3;
-    if is_cached && units.len() > 1 {
-        report::note(|| "the calls ran one by one, as their fields fit in a fast cache".into());
-    }
-    let mut units = units.into_iter().peekable();
-    let alone = |unit| next_group(&mut std::iter::once(unit).peekable(), tuning);
-    let batches = std::iter::from_fn(move || {
-        units.peek()?;
-        if is_cached {
-            return Some(Vec::from_iter(units.next().map(alone)));
-        }
-        let group = next_group(&mut units, tuning);
-        if !group.is_wasteful(tuning) {
-            return Some(vec![group]);
-        }
-        let Unit { name, line, .. } = group.members[0].unit;
-        report::note(|| {
-            format!(
-                "the calls from {name} at line {line} on ran one by one, as tiles would move more memory"
-            )
-        });
-        Some(group.members.into_iter().map(|member| alone(member.unit)).collect())
-    });
-    batches.flatten()
+/// A group, before it has its units.
+pub(super) struct Draft {
+    shape: Shape,
+    delays: Vec<Delay>,
+    /// Why the next unit could not join.
+    pub(super) obstacle: Option<&'static str>,
 }
 
 impl Group {
     /// Whether its tiles are shifted so far, for so few calls, that they fetch more than plain calls do.
-    fn is_wasteful(&self, tuning: &Tuning) -> bool {
+    pub(super) fn is_wasteful(&self, tuning: &Tuning) -> bool {
         let (shape, rows) = (&self.shape, self.tile[Axis::J]);
-        let is_steep = shape.is_blocked() && 2 * shape.lag[Axis::J] >= rows;
-        if !is_steep || tuning.tile.is_some() || shape.bytes() <= tuning.last_cache {
+        let calls = self.members.iter().filter(|one| !matches!(one.unit.work, Work::Points(_)));
+        let is_doubtful = 2 * shape.delay.lag[Axis::J] >= rows || calls.clone().count() < 2;
+        if !(shape.is_blocked() && is_doubtful)
+            || tuning.tile.is_some()
+            || shape.bytes() <= tuning.last_cache
+        {
             return false;
         }
-        let calls = self.members.iter().filter(|one| !matches!(one.unit.work, Work::Points(_)));
         let plain = calls.flat_map(|call| &call.unit.touches).map(|touch| touch.bytes() as f64);
-        let tiled = shape.fields.values().map(|Field { touch, touched: [all, written] }| {
-            let fetched = rows + all.lagging[Axis::J].len() - 1;
-            let ways = if written.lagging.is_empty() { 1.0 } else { 2.0 };
+        let tiled = shape.fields.values().map(|Field { touch, reach }| {
+            let fetched = rows + reach[Axis::J].len() - 1;
+            let ways = if touch.writes { 2.0 } else { 1.0 };
             ways * touch.bytes() as f64 * fetched as f64 / rows as f64
         });
         tiled.sum::<f64>() > plain.sum()
     }
 }
 
-fn next_group(units: &mut Peekable<impl Iterator<Item = Unit>>, tuning: &Tuning) -> Group {
-    let mut shape = Shape {
-        splits: Axes::IJK,
-        lag: [0; 3],
-        lead: [0; 3],
-        shortest: [1; 3],
-        has_pairs: false,
-        fields: HashMap::new(),
-    };
-    let mut members = Vec::new();
-    while let Some(unit) = units.peek() {
-        let mut grown = shape.clone();
-        let (lag, lead) = grown.add(unit);
-        let obstacle = if (grown.splits - Axis::I.into()).is_empty() {
-            Some("it leaves neither J nor K to cut tiles along")
-        } else if tuning.tile.is_none() && grown.alive(grown.least_tile()) > grown.budget(tuning) {
-            Some("the cache is full")
-        } else {
-            (grown.splits - Axis::I.into())
-                .iter()
-                .any(|axis| lag[axis] > MOST_LAG)
-                .then_some("tiles are deep enough")
+impl Draft {
+    /// For as many of the first units as can share tiles.
+    pub(super) fn new(units: &[Unit], tuning: &Tuning) -> Self {
+        let shape = Shape {
+            splits: Axes::IJK,
+            delay: Delay::default(),
+            shortest: [1; 3],
+            has_pairs: false,
+            fields: HashMap::new(),
         };
-        if let (Some(obstacle), false) = (obstacle, members.is_empty()) {
-            report::note(|| {
-                format!(
-                    "{} at line {} starts a pass over memory, as {obstacle}",
-                    unit.name, unit.line
-                )
-            });
-            break;
+        let mut draft = Self { shape, delays: Vec::new(), obstacle: None };
+        let mut history = History::default();
+        for unit in units {
+            let mut grown = draft.shape.clone();
+            let delay = grown.add(unit, history.delay(unit));
+            draft.obstacle = grown.obstacle(tuning).filter(|_| draft.len() > 0);
+            if draft.obstacle.is_some() {
+                break;
+            }
+            history.add(unit, delay);
+            draft.shape = grown;
+            draft.delays.push(delay);
         }
-        shape = grown;
-        members.extend(units.next().map(|unit| Member { unit, lag, lead, pace: None }));
+        draft
     }
-    let mut tile = shape.least_tile();
-    while shape.is_blocked()
-        && tile[Axis::J] < 2 * MOST_LAG
-        && shape.alive([tile[0], tile[1] + 1, tile[2]]) <= shape.budget(tuning)
-    {
-        tile[Axis::J] += 1;
+
+    pub(super) fn len(&self) -> usize {
+        self.delays.len()
     }
-    Group { members, shape, tile: tuning.tile.unwrap_or(tile) }
+
+    pub(super) fn finish(self, units: Vec<Unit>, tuning: &Tuning) -> Group {
+        let Self { shape, delays, .. } = self;
+        let mut tile = shape.least_tile();
+        while shape.is_blocked()
+            && tile[Axis::J] < 2 * MOST_LAG
+            && shape.alive([tile[0], tile[1] + 1, tile[2]]) <= shape.budget(tuning)
+        {
+            tile[Axis::J] += 1;
+        }
+        let members = units.into_iter().zip(delays);
+        let members = members.map(|(unit, delay)| Member { unit, delay, pace: None }).collect();
+        Group { members, shape, tile: tuning.tile.unwrap_or(tile) }
+    }
 }
 
 impl Shape {
-    /// Gives the unit's lag and lead.
-    fn add(&mut self, unit: &Unit) -> ([i64; 3], [i64; 3]) {
-        let (mut lag, mut lead) = ([0; 3], [0; 3]);
-        for touch in &unit.touches {
-            let Some(field) = self.fields.get(&touch.memory) else { continue };
-            let earlier = field.touched[usize::from(!touch.writes)];
-            for axis in Axis::ALL.into_iter().filter(|_| !earlier.lagging.is_empty()) {
-                let offsets = touch.offsets[axis];
-                lag[axis] =
-                    lag[axis].max(offsets.end - 1 - earlier.lagging[axis].start).min(Interval::FAR);
-                lead[axis] = lead[axis]
-                    .max(earlier.leading[axis].end - 1 - offsets.start)
-                    .min(Interval::FAR);
-            }
-        }
+    /// Gives the unit's delay, which must be at least as given where tiles are cut.
+    fn add(&mut self, unit: &Unit, Delay { mut lag, mut lead }: Delay) -> Delay {
         let is_bounded = |axis: Axis| lag[axis].max(lead[axis]) < Interval::FAR / 4;
         self.splits = self.splits & unit.splits & Axes::such_that(is_bounded);
         for axis in Axis::ALL {
             if !self.splits.has(axis) {
                 (lag[axis], lead[axis]) = (0, 0);
             }
-            if axis == Axis::I {
-                lag[axis] = (lag[axis] + ROW_GRAIN - 1) & -ROW_GRAIN;
-            }
-            self.lag[axis] = self.lag[axis].max(lag[axis]);
-            self.lead[axis] = self.lead[axis].max(lead[axis]);
             self.shortest[axis] = self.shortest[axis].max(unit.shortest[axis]);
         }
+        lag[Axis::I] = (lag[Axis::I] + ROW_GRAIN - 1) & -ROW_GRAIN;
+        self.delay = self.delay.max(Delay { lag, lead });
         self.has_pairs |= unit.pairs_levels();
-        for touch in &unit.touches {
-            let field = self
-                .fields
-                .entry(touch.memory)
-                .or_insert(Field { touch: *touch, touched: [NOWHERE; 2] });
-            let lagging = Block::from_fn(|axis| touch.offsets[axis].shift(-lag[axis]));
-            let leading = Block::from_fn(|axis| touch.offsets[axis].shift(lead[axis]));
-            for reach in &mut field.touched[..=usize::from(touch.writes)] {
-                *reach = Reach {
-                    lagging: reach.lagging.hull(&lagging),
-                    leading: reach.leading.hull(&leading),
-                };
-            }
+        for &touch in &unit.touches {
+            let reach = Block::from_fn(|axis| touch.offsets[axis].shift(-lag[axis]));
+            let field = self.fields.entry(touch.memory).or_insert(Field { touch, reach });
+            field.reach = field.reach.hull(&reach);
+            field.touch.writes |= touch.writes;
         }
-        (lag, lead)
+        Delay { lag, lead }
+    }
+
+    /// What is wrong with a group of this shape.
+    fn obstacle(&self, tuning: &Tuning) -> Option<&'static str> {
+        let across = self.splits - Axis::I.into();
+        if across.is_empty() {
+            Some("it leaves neither J nor K to cut tiles along")
+        } else if tuning.tile.is_none() && self.alive(self.least_tile()) > self.budget(tuning) {
+            Some("the cache is full")
+        } else {
+            across
+                .iter()
+                .any(|axis| self.delay.lag[axis] > MOST_LAG)
+                .then_some("tiles are deep enough")
+        }
     }
 
     /// The axis along which successive tiles follow each other.
     pub(super) fn innermost(&self) -> Axis {
-        let lagging = self.splits.iter().rev().find(|&axis| axis != Axis::I && self.lag[axis] > 0);
+        let lagging =
+            self.splits.iter().rev().find(|&axis| axis != Axis::I && self.delay.lag[axis] > 0);
         lagging.or((self.splits - Axis::I.into()).first()).unwrap_or(Axis::I)
     }
 
     /// Whether it goes through the levels in strips of rows, which overlap.
     fn is_blocked(&self) -> bool {
-        self.splits.has(Axis::J) && self.innermost() != Axis::J && self.lag[Axis::J] > 0
+        self.splits.has(Axis::J) && self.innermost() != Axis::J && self.delay.lag[Axis::J] > 0
     }
 
     fn bytes(&self) -> i64 {
         self.fields.values().map(|field| field.touch.bytes()).fold(0, i64::saturating_add)
     }
 
-    /// The offsets from the front of a tile at which the members touch a field.
     pub(super) fn reach(&self, memory: usize) -> Block {
-        self.fields[&memory].touched[0].lagging
+        self.fields[&memory].reach
     }
 
     pub(super) fn length(&self, axis: Axis) -> i64 {
@@ -248,7 +201,7 @@ impl Shape {
             _ if axis == self.innermost() => self.shortest[axis],
             // A shifted tile finds as many rows as its lag outside the cache. For the cache that it
             // takes, it fetches least with somewhat more of its own.
-            _ => self.shortest[axis].max(self.lag[axis] * 3 / 2),
+            _ => self.shortest[axis].max(self.delay.lag[axis] * 3 / 2),
         });
         let points = |tile: [i64; 3]| {
             Axis::ALL.iter().fold(1, |points: i64, &axis| {
@@ -265,9 +218,9 @@ impl Shape {
 
     /// The bytes that must stay in cache from one tile to the next.
     fn alive(&self, tile: [i64; 3]) -> i64 {
-        let bytes = self.fields.values().map(|Field { touch, touched: [all, _] }| {
+        let bytes = self.fields.values().map(|Field { touch, reach }| {
             let length = |axis: Axis| match self.splits.has(axis) {
-                true => touch.stored[axis].len().min(tile[axis] + all.lagging[axis].len() - 1),
+                true => touch.stored[axis].len().min(tile[axis] + reach[axis].len() - 1),
                 false => touch.stored[axis].len(),
             };
             touch.axes.iter().map(length).fold(touch.element, i64::saturating_mul)

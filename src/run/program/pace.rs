@@ -82,12 +82,13 @@ fn slots(group: &Group, number: usize) -> Vec<Slot> {
         let reads = schedule.stages[stage].reads.iter().filter(|read| read.buffer == id);
         let leading = reads.map(|read| [Axis::K, Axis::J].map(|axis| read.offsets()[axis].start));
         let [k, j] = leading.max().unwrap_or_default();
-        let is_bounded = group.shape.reach(memory).0.iter().all(|along| along.is_bounded());
+        let is_bounded =
+            [Axis::J, Axis::K].iter().all(|&axis| group.shape.reach(memory)[axis].is_bounded());
         (schedule.buffers[id].axes == Axes::IJK && is_bounded && !buffer.streams).then(|| Slot {
             member: number,
             buffer: id,
             memory,
-            offsets: [j - member.lag[Axis::J], k - member.lag[Axis::K]],
+            offsets: [j - member.delay.lag[Axis::J], k - member.delay.lag[Axis::K]],
             strides: [Axis::J, Axis::K]
                 .map(|axis| buffer.strides[axis] * storage.elements[id] as i64),
         })

@@ -4,8 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use super::joint::Offer;
+use super::passes::for_each_pass;
 use super::unit::{PointWork, Unit, Work};
-use super::{group, report, wavefront, work};
+use super::{report, wavefront, work};
 use crate::field::Memory;
 use crate::run::Tuning;
 use crate::run::call::{Arguments, Compiled};
@@ -63,11 +64,10 @@ fn finish_queued(why: impl FnOnce() -> String) -> Result<(), Error> {
     #[cfg(feature = "cuda")]
     crate::run::device::settle()?;
     let tuning = tuning();
-    for group in group::groups(work::elide_dropped(units, &dropped, &joints, &tuning), &tuning) {
-        // SAFETY: a queued field is still borrowed by the program or is in `dropped`, and the
-        // program has run no code since that could touch it.
-        unsafe { wavefront::run(group, &tuning) }?;
-    }
+    let units = work::elide_dropped(units, &dropped, &joints, &tuning);
+    // SAFETY: a queued field is still borrowed by the program or is in `dropped`, and the program has
+    // run no code since that could touch it.
+    for_each_pass(units, &tuning, |pass| unsafe { wavefront::run(pass, &tuning) })?;
     report::note(|| format!("the calls above were completed, as {}", why()));
     Ok(())
 }

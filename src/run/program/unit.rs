@@ -29,6 +29,8 @@ pub(crate) struct Touch {
     pub(crate) element: i64,
     /// From a tile's own points.
     pub(crate) offsets: Block,
+    /// Along these, the points at the ends of the unit's area also touch all that lies beyond them.
+    pub(crate) with_halos: Axes,
     pub(crate) writes: bool,
 }
 
@@ -167,6 +169,7 @@ impl Unit {
                 stored,
                 element: element as i64,
                 offsets,
+                with_halos: Axes::NONE,
                 writes: writes.any(|write| write.buffer == id),
             });
             phase.fields.push((id, memory));

@@ -1,15 +1,18 @@
-//! Runs a group.
+//! Runs a pass.
 //!
-//! One axis is cut into bands. Each unit keeps away from a band's edges by its lead and its lag, so
+//! One axis of a group is cut into bands. Each unit keeps away from a band's edges by its lead and its lag, so
 //! the bands are independent, and run in parallel. The wedges left between them run afterwards.
 //! Half wedges are left at both ends too, so that there is as much for each thread.
+
+use std::collections::HashMap;
 
 use stencil_core::geometry::{Axis, Block, Interval};
 
 use super::group::{Group, Member, ROW_GRAIN};
 use super::pace::spread_prefetches;
+use super::passes::Pass;
 use super::report;
-use super::unit::{Work, Worker};
+use super::unit::{Unit, Work, Worker};
 use crate::Error;
 use crate::run::Tuning;
 use crate::run::ahead::Onward;
@@ -23,66 +26,85 @@ const LENGTH_PER_WEDGE: i64 = 8;
 const FREE_BANDS_PER_THREAD: i64 = 16;
 
 /// # Safety
-/// The fields of the group's units are alive, and no other thread touches them.
-pub(super) unsafe fn run(mut group: Group, tuning: &Tuning) -> Result<(), Error> {
-    let scratch_bytes =
-        group.members.iter().map(|member| member.unit.scratch_bytes()).max().unwrap_or(0);
-    let mut own = Workspace::take_for(group.members[0].unit.name, scratch_bytes)?;
-    let scratch = own.start();
-    let onward = if group.shape.innermost() == Axis::J && group.tile[Axis::K] == 1 {
-        Onward::AlongJ(1)
-    } else {
-        Onward::NextLevel
-    };
-    let outcome = match &group.members[..] {
-        [Member { unit, .. }] if !matches!(unit.work, Work::Fused(_)) => {
-            report::note(|| format!("{} at line {} ran by itself", unit.name, unit.line));
-            // SAFETY: the caller's promise, and the scratch has the unit's bytes.
-            unsafe {
-                match &unit.work {
-                    Work::Phase(phase) => phase.call.with_job(Onward::AsPlanned, |job| {
-                        job.run_phase(phase.number, &phase.buffers, &mut own.lists, scratch)
-                    }),
-                    _ => unit
-                        .run(&Block::ALL, &mut Worker { lists: &mut own.lists, scratch, onward }),
-                }
-            }
+/// The fields of the units are alive, and no other thread touches them.
+pub(super) unsafe fn run(pass: Pass, tuning: &Tuning) -> Result<(), Error> {
+    let (name, scratch_bytes) = match &pass {
+        Pass::Alone(unit) => (unit.name, unit.scratch_bytes()),
+        Pass::Tiled(Group { members, .. }) => {
+            let bytes = members.iter().map(|member| member.unit.scratch_bytes());
+            (members[0].unit.name, bytes.max().unwrap_or(0))
         }
-        _ => {
-            limit_hints(&mut group.members);
-            spread_prefetches(&mut group);
-            report::note(|| describe(&group));
-            let (bands, team) =
-                (Bands::new(&group, tuning), Team { threads: tuning.threads, scratch_bytes });
-            let rounds = if bands.has_wedges { &[false, true][..] } else { &[false] };
-            rounds.iter().try_for_each(|&is_wedge| {
-                team.share_out(bands.count, &mut own.lists, scratch, |number, lists, scratch| {
-                    // The first band's thread takes the half wedges at both ends.
-                    let last = (is_wedge && number == 0).then_some(bands.count);
-                    std::iter::once(number).chain(last).try_for_each(|number| {
-                        let part = |member: &Member| bands.part(member, number, is_wedge);
-                        // SAFETY: the caller's promise; bands are independent, and so are wedges.
-                        unsafe { run_part(&group, part, &mut Worker { lists, scratch, onward }) }
-                    })
-                })
-            })
+    };
+    let mut own = Workspace::take_for(name, scratch_bytes)?;
+    let scratch = own.start();
+    let mut worker = Worker { lists: &mut own.lists, scratch, onward: Onward::AsPlanned };
+    // SAFETY: the caller's promise, and the scratch has the bytes of every unit.
+    let outcome = unsafe {
+        match pass {
+            Pass::Alone(unit) => run_alone(&unit, &mut worker),
+            Pass::Tiled(group) => {
+                run_tiled(group, Team { threads: tuning.threads, scratch_bytes }, &mut worker)
+            }
         }
     };
     own.give_back();
     outcome
 }
 
-/// Only a field's first use finds it outside the cache.
+/// # Safety
+/// As for [`run`], and the worker has the unit's scratch bytes.
+unsafe fn run_alone(unit: &Unit, worker: &mut Worker<'_>) -> Result<(), Error> {
+    report::note(|| format!("{} at line {} ran by itself", unit.name, unit.line));
+    // SAFETY: the caller's promise.
+    unsafe {
+        match &unit.work {
+            Work::Phase(phase) => phase.call.with_job(worker.onward, |job| {
+                job.run_phase(phase.number, &phase.buffers, worker.lists, worker.scratch)
+            }),
+            _ => unit.run(&Block::ALL, worker),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`]. The worker and the team have the scratch bytes of every unit.
+unsafe fn run_tiled(mut group: Group, team: Team, own: &mut Worker<'_>) -> Result<(), Error> {
+    let is_flat = group.shape.innermost() == Axis::J && group.tile[Axis::K] == 1;
+    let onward = if is_flat { Onward::AlongJ(1) } else { Onward::NextLevel };
+    limit_hints(&mut group.members);
+    spread_prefetches(&mut group);
+    report::note(|| describe(&group));
+    let bands = Bands::new(&group, team.threads as i64);
+    let rounds = if bands.has_wedges { &[false, true][..] } else { &[false] };
+    rounds.iter().try_for_each(|&is_wedge| {
+        team.share_out(bands.count, own.lists, own.scratch, |number, lists, scratch| {
+            // The first band's thread takes the half wedges at both ends.
+            let last = (is_wedge && number == 0).then_some(bands.count);
+            std::iter::once(number).chain(last).try_for_each(|number| {
+                let part = |member: &Member| bands.part(member, number, is_wedge);
+                // SAFETY: the caller's promise; bands are independent, and so are wedges.
+                unsafe { run_part(&group, part, &mut Worker { lists, scratch, onward }) }
+            })
+        })
+    })
+}
+
+/// Only the first call that uses a field finds it outside the cache. Work on points fetches little.
 fn limit_hints(members: &mut [Member]) {
-    let memories: Vec<Vec<_>> = members
-        .iter()
-        .map(|member| member.unit.touches.iter().map(|touch| touch.memory).collect())
-        .collect();
-    let lacks =
-        |others: &[Vec<usize>], memory| !others.iter().flatten().any(|&other| other == memory);
+    let (mut firsts, mut lasts) = (HashMap::new(), HashMap::new());
+    for (number, Member { unit, .. }) in members.iter().enumerate() {
+        for touch in &unit.touches {
+            lasts.insert(touch.memory, number);
+            if !matches!(unit.work, Work::Points(_)) {
+                firsts.entry(touch.memory).or_insert(number);
+            }
+        }
+    }
     for (number, member) in members.iter_mut().enumerate() {
-        let (earlier, later) = (&memories[..number], &memories[number + 1..]);
-        member.unit.limit_hints(&|memory| lacks(earlier, memory), &|memory| lacks(later, memory));
+        member.unit.limit_hints(
+            &|memory| firsts.get(&memory).is_none_or(|&first| first == number),
+            &|memory| lasts.get(&memory).is_none_or(|&last| last == number),
+        );
     }
 }
 
@@ -112,14 +134,14 @@ struct Bands {
 }
 
 impl Bands {
-    fn new(group: &Group, tuning: &Tuning) -> Self {
-        let (shape, threads) = (&group.shape, tuning.threads as i64);
+    fn new(group: &Group, threads: i64) -> Self {
+        let shape = &group.shape;
         let along = |axis: Axis| {
             let area = group
                 .members
                 .iter()
                 .fold(Interval::EMPTY, |hull, member| hull.hull(member.unit.area[axis]));
-            let slope = shape.lag[axis] + shape.lead[axis];
+            let slope = shape.delay.lag[axis] + shape.delay.lead[axis];
             let per_thread = match slope {
                 0 => FREE_BANDS_PER_THREAD,
                 _ => (area.len() / (threads * slope * LENGTH_PER_WEDGE)).clamp(1, BANDS_PER_THREAD),
@@ -148,7 +170,7 @@ impl Bands {
             return member.unit.area;
         }
         let edge = |number: i64| self.area.start + self.area.len() * number / self.count;
-        let (lag, lead) = (member.lag[self.axis], member.lead[self.axis]);
+        let (lag, lead) = (member.delay.lag[self.axis], member.delay.lead[self.axis]);
         let along = match is_wedge {
             true => Interval::new(edge(number) - lag, edge(number) + lead),
             false => Interval::new(edge(number) + lead, edge(number + 1) - lag),
@@ -174,7 +196,7 @@ unsafe fn run_part(
     let parts: Vec<_> = parts.filter(|(_, part)| !part.is_empty()).collect();
     let fronts = parts
         .iter()
-        .fold(Block::EMPTY, |hull, (member, part)| hull.hull(&shifted(part, member.lag, 1)));
+        .fold(Block::EMPTY, |hull, (member, part)| hull.hull(&shifted(part, member.delay.lag, 1)));
 
     let fronts = fronts
         .with(Axis::I, Interval { start: fronts[Axis::I].start & -ROW_GRAIN, ..fronts[Axis::I] });
@@ -185,7 +207,7 @@ unsafe fn run_part(
     lines[innermost] = Interval::ALL.len();
     for tile in fronts.tiles(lines).flat_map(|line| line.tiles(size)) {
         for (member, part) in &parts {
-            let tile = shifted(&tile, member.lag, -1);
+            let tile = shifted(&tile, member.delay.lag, -1);
             let top = tile[Axis::J].start;
             worker.onward = member.pace.map_or(onward, |pace| Onward::Paced { top, pace });
             // SAFETY: the caller's promise; by the lags, all that these points depend on lies in
