@@ -17,6 +17,8 @@ pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
 pub use super::isa::{Interpreted, Kernel, hidden, opaque};
 #[cfg(target_arch = "x86_64")]
 pub use super::lanes::{Avx2, Avx512, LANES, Lanes, Vectors};
+#[cfg(target_arch = "x86_64")]
+pub use super::pack::Pack;
 pub use super::plan::Piece;
 pub use super::search::{Furthest, Line, expected_level};
 

@@ -16,6 +16,8 @@ mod isa;
 pub mod kernel;
 #[cfg(target_arch = "x86_64")]
 mod lanes;
+#[cfg(target_arch = "x86_64")]
+mod pack;
 mod padding;
 mod plan;
 pub mod program;

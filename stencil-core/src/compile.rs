@@ -23,6 +23,8 @@ pub struct Options {
     pub march: bool,
     pub chain: bool,
     pub search: bool,
+    /// Whether loops are spelt in vectors, as LLVM will not vectorise them.
+    pub packs: bool,
     /// The additions for each point beyond which a loop is split.
     pub most_loop_cost: u32,
     /// The rows of fields beyond which a loop takes no further output.
@@ -41,6 +43,7 @@ impl Default for Options {
             march: true,
             chain: true,
             search: true,
+            packs: crate::cpu::are_packs_wanted(),
             most_loop_cost: 160,
             most_rows: 24,
         }
@@ -59,6 +62,7 @@ pub struct Compiled {
     pub pairs: Pairs,
     pub searches: Searches,
     pub members: Members,
+    pub has_packs: bool,
     pub decisions: Decisions,
     #[cfg(feature = "cuda")]
     pub cuda: crate::cuda::Kernels,
@@ -95,6 +99,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         pairs,
         searches,
         members,
+        has_packs: options.packs,
         decisions,
     }
 }

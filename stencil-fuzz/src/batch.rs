@@ -10,11 +10,15 @@ pub type Verdict = Result<String, String>;
 /// A directory in which programs of many tests are built, one after the other.
 pub struct Batch {
     pub directory: PathBuf,
-    /// Whether they are built without optimisation, and with debug assertions.
-    pub is_debug: bool,
+    pub opt_level: u8,
 }
 
 impl Batch {
+    /// Whether they have debug assertions, as rustc decides.
+    pub fn is_debug(&self) -> bool {
+        self.opt_level == 0
+    }
+
     /// Runs each test in a process of its own, so that a crash is a failure like any other.
     ///
     /// A test is the source of a module with `pub fn check() -> Result<(), String>`. `shared` has
@@ -65,7 +69,8 @@ fn main() -> std::process::ExitCode {{
         let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
             .args(["main.rs", "--edition=2024", "-Cstrip=debuginfo", "-Ccodegen-units=4"])
             // Without passes, a kernel is not copied into each instruction set's entry.
-            .arg(if self.is_debug { "-Cno-prepopulate-passes" } else { "-Copt-level=3" })
+            .args(self.is_debug().then_some("-Cno-prepopulate-passes"))
+            .arg(format!("-Copt-level={}", self.opt_level))
             .arg(format!("--extern=stencil_fuzz={}", library.display()))
             .arg(format!("-Ldependency={}", library.with_file_name("").display()))
             .current_dir(&self.directory)

@@ -39,9 +39,9 @@ struct Command {
     /// Print failing stencils as they are. Shrinking a compiled one takes minutes.
     #[arg(long)]
     whole: bool,
-    /// Compile with optimisation, and without debug assertions.
-    #[arg(long)]
-    optimise: bool,
+    /// Compile at this level. Only 0 has debug assertions, and only 1 has packs.
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=3))]
+    opt_level: u8,
     /// Take the stencil from this file, and only its calls from the seeds.
     #[arg(long)]
     file: Option<PathBuf>,
@@ -104,7 +104,7 @@ impl Command {
     fn batch(&self) -> Batch {
         let name = format!("../target/fuzz/{:?}-{}", self.task, self.seed);
         let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
-        Batch { directory, is_debug: !self.optimise }
+        Batch { directory, opt_level: self.opt_level }
     }
 
     fn run(&self, task: Task) -> Failures {

@@ -71,5 +71,6 @@ pub fn random_options(rng: &mut Rng) -> Options {
         most_loop_cost,
         most_rows: if mostly() { 24 } else { 3 },
         fast_math: false,
+        packs: false,
     }
 }

@@ -14,8 +14,8 @@ use stencil_fuzz::programs::{FATES, Family};
 use stencil_fuzz::syntax::Program;
 use stencil_fuzz::trial::{Check, Tally, accepted, check_altered_schedule, check_schedule};
 
-fn batch(name: &str, is_debug: bool) -> Batch {
-    Batch { directory: Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), is_debug }
+fn batch(name: &str, opt_level: u8) -> Batch {
+    Batch { directory: Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), opt_level }
 }
 
 fn stencil(seed: u64) -> (Program, Case) {
@@ -68,8 +68,8 @@ fn compiled_stencils_agree_with_the_oracle() {
         .chain(cases().filter(has_lanes).take(4))
         .chain(cases().skip(18).take(2))
         .collect();
-    compile(&batch("debug", true), &cases[..20]);
-    compile(&batch("optimised", false), &cases[20..]);
+    compile(&batch("debug", 0), &cases[..20]);
+    compile(&batch("optimised", 3), &cases[20..]);
 }
 
 #[test]
@@ -83,14 +83,14 @@ fn stencils_that_once_failed_pass() {
         let verdict = check_schedule(case, seed, &mut Tally::default());
         verdict.unwrap_or_else(|failure| panic!("{failure}\n{}", case.source));
     }
-    compile(&batch("cases", true), &cases);
+    compile(&batch("cases", 0), &cases);
 }
 
 #[test]
 fn programs_give_the_bits_of_their_plain_calls() {
     let family = Family::of(0);
     let programs: Vec<_> = (0..40).map(|seed| (seed, family.program(seed))).collect();
-    let verdicts = family.check(&batch("programs", true), &programs).unwrap();
+    let verdicts = family.check(&batch("programs", 0), &programs).unwrap();
     let mut met = String::new();
     for ((_, program), verdict) in programs.iter().zip(verdicts) {
         met += &verdict.unwrap_or_else(|failure| panic!("{failure}\n{}", family.show(program)));
@@ -151,7 +151,7 @@ fn a_read_just_beyond_either_end_hits_a_guard_page() {
         )
     };
     let reads = [(Flush::Start, 0), (Flush::Start, -1), (Flush::End, 2), (Flush::End, 3)];
-    let verdicts = batch("guards", true).check("", &reads.map(test)).unwrap();
+    let verdicts = batch("guards", 0).check("", &reads.map(test)).unwrap();
     let crashes = verdicts
         .iter()
         .map(|verdict| verdict.as_ref().is_err_and(|why| why.starts_with("a crash")));

@@ -86,6 +86,33 @@ fn legs_hand_each_point_its_own_values() -> Result<(), Error> {
     Ok(())
 }
 
+/// The `dev` profile spells it in packs.
+#[stencil]
+fn limit<T: Real>(u: &Field<T>, out: &mut Field<T>, is_strict: bool, power: i32) {
+    let (left, right) = (u - u[I - 1], u[I + 1] - u);
+    let is_flat = !(left * right > 0.0) && (is_strict || left <= right);
+    out += if is_flat { -u.sqrt() } else { left.abs().min(right).powi(power) / u.hypot(u) };
+}
+
+#[test]
+fn packs_give_each_point_its_own_values() -> Result<(), Error> {
+    macro_rules! check {
+        ($($real:ty),*) => {$(for (shape, is_strict) in SHAPES.into_iter().zip([true, false].into_iter().cycle()) {
+            let (halo, value) = ([1, 0, 0], |at| rough(at) as $real);
+            let (u, mut out) = (Field::from_fn(shape, halo, value), Field::from_fn(shape, halo, value));
+            let mut singly = out.clone();
+            limit(&u, &mut out, is_strict, 3)?;
+            for i in 0..shape[0] as isize {
+                let column = [i..i + 1, 0..shape[1] as isize, 0..shape[2] as isize];
+                limit::on(column).run(&u, &mut singly, is_strict, 3)?;
+            }
+            assert!(out == singly && out != u, "{shape:?}");
+        })*};
+    }
+    check!(f32, f64);
+    Ok(())
+}
+
 #[stencil]
 fn weigh(u: &Field<f64>, weight: &Field<f64, K>, out: &mut Field<f64>) {
     out = (u[J + 1] - u) * weight;

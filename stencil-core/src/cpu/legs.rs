@@ -1,16 +1,16 @@
 //! Cuts a loop whose operations wait long for each other into *legs*, which take each block in turn.
 //!
 //! Pattern: a chain of operations that is too long for a processor to overlap with the next points'.
-//! Condition: the loop checks nothing at single points, has only fixed offsets, and few values cross
-//! the cuts.
+//! Condition: the loop is a [`Body`], and few values cross the cuts.
 //! Rewrite: each operation goes to the last leg that leaves time for its users, and values are handed
 //! on through the first cache. The last leg makes all stores.
 
 use std::collections::{BTreeSet, HashMap};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
+use super::packs::whole_packs;
 use super::point::{Point, value};
 use super::{name, rust_type};
 use crate::ids::ExprId;
@@ -23,52 +23,76 @@ const CYCLES: u32 = 45;
 /// The least cost of a loop, for each value that a leg receives.
 const COST_PER_RECEIVED: usize = 6;
 
-#[derive(Default)]
-struct Leg {
-    received: BTreeSet<ExprId>,
-    computed: BTreeSet<ExprId>,
+/// A loop that may repeat a point: it checks nothing at single points, and has only fixed offsets.
+pub struct Body<'a> {
+    pub point: &'a Point<'a>,
+    /// The definition of each value that varies along the row.
+    pub lets: &'a HashMap<ExprId, TokenStream>,
+    /// Those of its loads.
+    pub addresses: &'a HashMap<ExprId, TokenStream>,
+    /// For each written row.
+    pub stored: Vec<ExprId>,
+    pub stores: &'a TokenStream,
 }
 
-/// The loops over `len` points, if legs pay. `lets` defines each value that varies along the row.
-pub fn loops(
-    point: &Point<'_>,
-    lets: &HashMap<ExprId, TokenStream>,
-    stored: &[ExprId],
-    stores: &TokenStream,
-) -> Option<TokenStream> {
-    let legs = cut(point, &lets.keys().copied().collect(), stored)?;
-    let handed: BTreeSet<_> = legs.iter().flat_map(|leg| &leg.received).copied().collect();
-    let names = |id: &ExprId| (value(*id), name("handed", id.0));
-    let loops = legs.iter().enumerate().map(|(number, leg)| {
+#[derive(Default)]
+pub struct Leg {
+    pub received: BTreeSet<ExprId>,
+    pub computed: BTreeSet<ExprId>,
+    pub given: BTreeSet<ExprId>,
+    pub is_last: bool,
+}
+
+/// Where a value waits for later legs.
+pub fn handed(id: ExprId) -> Ident {
+    name("handed", id.0)
+}
+
+impl Body<'_> {
+    /// The loops over `len` points, which are one unless legs pay.
+    pub fn loops(&self) -> TokenStream {
+        let varying = self.lets.keys().copied().collect();
+        let Some(legs) = cut(self.point, &varying, &self.stored) else {
+            let whole = Leg { computed: varying, is_last: true, ..Leg::default() };
+            let only = self.leg(&whole, &quote!(let n = m; let x = from + n;));
+            return quote!(let count = len; #only);
+        };
+        let head = quote!(let n = done + m; let x = from + n;);
+        let loops = legs.iter().map(|leg| self.leg(leg, &head));
+        let lanes = legs.iter().flat_map(|leg| &leg.given).map(|&id| {
+            let (lane, ty) = (handed(id), rust_type(self.point.ty(id)));
+            quote!(let mut #lane = Lane::<#ty, BLOCK>::EMPTY; let #lane = #lane.row();)
+        });
+        quote! {
+            #(#lanes)*
+            let mut done = 0;
+            while done < len {
+                let count = Ord::min(len - done, BLOCK);
+                #(#loops)*
+                done += BLOCK;
+            }
+        }
+    }
+
+    /// A loop of `m` up to `count`. `head` finds `n` and `x` from it.
+    fn leg(&self, leg: &Leg, head: &TokenStream) -> TokenStream {
+        let names = |&id: &ExprId| (value(id), handed(id));
         let received = leg.received.iter().map(names);
         let received = received.map(|(value, lane)| quote!(let #value = *#lane.add(m);));
-        let computed = leg.computed.iter().map(|id| &lets[id]);
-        let given = leg.computed.intersection(&handed).map(names);
-        let given = given.map(|(value, lane)| quote!(*#lane.add(m) = #value;));
-        let stores = (number + 1 == legs.len()).then_some(stores);
+        let computed = leg.computed.iter().map(|id| &self.lets[id]);
+        let given =
+            leg.given.iter().map(names).map(|(value, lane)| quote!(*#lane.add(m) = #value;));
+        let stores = leg.is_last.then_some(self.stores);
+        let packs = self.point.compiled.has_packs.then(|| whole_packs(self, leg, head));
         quote! {
             let mut m = 0;
+            #packs
             while m < count {
-                let n = done + m;
-                let x = from + n;
-                #(#received)* #(#computed)* #(#given)* #stores
+                #head #(#received)* #(#computed)* #(#given)* #stores
                 m += 1;
             }
         }
-    });
-    let lanes = handed.iter().map(|id| {
-        let (lane, ty) = (names(id).1, rust_type(point.ty(*id)));
-        quote!(let mut #lane = Lane::<#ty, BLOCK>::EMPTY; let #lane = #lane.row();)
-    });
-    Some(quote! {
-        #(#lanes)*
-        let mut done = 0;
-        while done < len {
-            let count = Ord::min(len - done, BLOCK);
-            #(#loops)*
-            done += BLOCK;
-        }
-    })
+    }
 }
 
 fn cut(point: &Point<'_>, varying: &BTreeSet<ExprId>, stored: &[ExprId]) -> Option<Vec<Leg>> {
@@ -94,9 +118,9 @@ fn cut(point: &Point<'_>, varying: &BTreeSet<ExprId>, stored: &[ExprId]) -> Opti
 
     let mut wanted = vec![Vec::new(); count as usize - 1];
     wanted.push(stored.to_vec());
-    let mut legs = Vec::new();
+    let mut legs = Vec::<Leg>::new();
     while let Some(mut pending) = wanted.pop() {
-        let mut leg = Leg::default();
+        let mut leg = Leg { is_last: legs.is_empty(), ..Leg::default() };
         while let Some(id) = pending.pop() {
             if !varying.contains(&id) {
                 continue;
@@ -108,7 +132,9 @@ fn cut(point: &Point<'_>, varying: &BTreeSet<ExprId>, stored: &[ExprId]) -> Opti
                 pending.extend(exprs[id].operands());
             }
         }
-        legs.extend((legs.is_empty() || !leg.computed.is_empty()).then_some(leg));
+        let is_received = |id: &ExprId| legs.iter().any(|later| later.received.contains(id));
+        leg.given = leg.computed.iter().copied().filter(is_received).collect();
+        legs.extend((leg.is_last || !leg.computed.is_empty()).then_some(leg));
     }
     legs.reverse();
     let cost: u32 = varying.iter().map(|&id| exprs[id].cost()).sum();

@@ -6,6 +6,7 @@
 mod arms;
 mod legs;
 mod levels;
+mod packs;
 mod point;
 mod row;
 mod search;
@@ -16,6 +17,7 @@ use quote::quote;
 
 use crate::Compiled;
 use crate::table::Ty;
+pub(crate) use packs::are_packs_wanted;
 
 impl Compiled {
     /// Items that define `fn __compiled<T0: Ops, ..>() -> Compiled`, where `Tn` is `Ty::Generic(n)`.

@@ -10,8 +10,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::arms::{self, Arm};
+use super::legs::Body;
 use super::levels::Gathers;
-use super::{legs, name, rust_type};
+use super::{name, rust_type};
 use crate::Compiled;
 use crate::analysis::varying;
 use crate::geometry::Axis;
@@ -41,6 +42,8 @@ pub struct Code {
     pub inputs: Vec<(Ident, TokenStream)>,
     /// What `part` starts with.
     start: TokenStream,
+    /// Where each load finds its point.
+    addresses: HashMap<ExprId, TokenStream>,
     /// The loop over `len` points.
     pub part: TokenStream,
     /// Whether `before` holds values for each point, which limits the row's length.
@@ -169,10 +172,14 @@ impl<'a> Point<'a> {
         let stores =
             self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
         let stores: TokenStream = stores.collect();
-        let results = Vec::from_iter(self.kernel.stores.iter().map(|store| store.1));
-        let may_have_legs = code.may_repeat && self.row.is_some();
-        let in_legs = may_have_legs.then(|| legs::loops(self, &lets, &results, &stores)).flatten();
-        let loops = in_legs.unwrap_or_else(|| {
+        let loops = if code.may_repeat && self.row.is_some() {
+            if self.compiled.has_packs {
+                code.input(&name("vector", ""), quote!(usize), quote!(VECTOR));
+            }
+            let stored = self.kernel.stores.iter().map(|store| store.1).collect();
+            let (lets, addresses, stores) = (&lets, &code.addresses, &stores);
+            Body { point: self, lets, addresses, stored, stores }.loops()
+        } else {
             let within = nodes.iter().filter_map(|id| lets.get(id));
             quote! {
                 let mut n = 0;
@@ -184,7 +191,7 @@ impl<'a> Point<'a> {
                     n += 1;
                 }
             }
-        });
+        };
         let first = &code.start;
         code.part = quote!(#first #start #loops #fault);
         code
@@ -298,7 +305,9 @@ impl<'a> Point<'a> {
             }
             Expr::Load(place) => {
                 let address = self.loaded_address(id, &place, varies, code);
-                quote!(Ops::load(#address))
+                let load = quote!(Ops::load(#address));
+                code.addresses.insert(id, address);
+                load
             }
             Expr::Inside(buffer, axis, position) => {
                 let (buffer, axis, position) =

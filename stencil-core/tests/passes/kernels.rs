@@ -208,6 +208,26 @@ fn a_short_chain_and_one_that_can_fault_stay_whole() {
     assert!(!has_legs("let v = (1.0 + u.exp()).ln(); assert!(v > 0.0); out = v;"));
 }
 
+/// The loops that are spelt in packs.
+fn packed(body: &str, packs: bool) -> usize {
+    let compiled = compile(lower(body), &Options { packs, ..Options::default() });
+    compiled.to_rust(0).to_string().matches("serves").count()
+}
+
+#[test]
+fn reals_and_their_masks_are_packed_in_every_leg() {
+    assert_eq!(packed("out = if u > u[I + 1] { u.sin() } else { J as f64 };", true), 1);
+    assert!(packed("out = (1.0 + u.exp()).ln();", true) > 1);
+}
+
+#[test]
+fn other_types_checks_and_other_builds_have_no_packs() {
+    assert_eq!(packed("out = u + I as f64;", true), 0);
+    assert_eq!(packed("out = (u as f32).sqrt() as f64;", true), 0);
+    assert_eq!(packed("assert!(u > 0.0); out = u;", true), 0);
+    assert_eq!(packed("out = 2.0 * u;", false), 0);
+}
+
 fn is_paired(body: &str) -> bool {
     !compile(lower(body), &Options::default()).pairs.is_empty()
 }

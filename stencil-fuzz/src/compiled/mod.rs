@@ -24,7 +24,7 @@ const CALLS: usize = 8;
 
 /// Gives a verdict for each case, whose calls its seed decides.
 pub fn check(batch: &Batch, cases: &[(u64, &Case)]) -> io::Result<Vec<Verdict>> {
-    let test = |&(seed, case): &(u64, &Case)| glue::module(case, seed, batch.is_debug);
+    let test = |&(seed, case): &(u64, &Case)| glue::module(case, seed, batch.is_debug());
     batch.check("", &cases.iter().map(test).collect::<Vec<_>>())
 }
 
