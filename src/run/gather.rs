@@ -70,7 +70,7 @@ impl Buffer {
         soon: Soon,
     ) -> *mut T {
         let (stored, stride) = (self.limits[2], self.strides[2]);
-        let bottom = self.near::<T>(form, false, [i, j, stored.start], [0; 3]);
+        let bottom = self.near::<T>(form, [i, j, stored.start], [0; 3]);
         let row = |level: i64| bottom.wrapping_offset(level.wrapping_mul(stride) as isize);
         // From here on, levels count from the first that is stored.
         let (base, top) = (base.wrapping_sub(stored.start), Ord::max(stored.len() - 1, 0));

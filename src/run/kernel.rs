@@ -72,6 +72,31 @@ pub enum Along {
     Ring,
 }
 
+/// What the compiler knows of a buffer's addresses. As a constant, it spares rustc much text.
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub buffer: usize,
+    pub form: [Along; 3],
+}
+
+impl Operand {
+    /// The address of the point at offsets from `at`.
+    ///
+    /// # Safety
+    /// The call's stencil has the buffer.
+    #[inline(always)]
+    pub unsafe fn near<T>(self, call: Call<'_>, at: [i64; 3], i: i32, j: i32, k: i32) -> *mut T {
+        // SAFETY: the caller's promise.
+        unsafe { call.buffer(self.buffer) }.near(self.form, at, [i as i64, j as i64, k as i64])
+    }
+}
+
+/// The point, or its like in the row that lies `first` after `top`, if that comes later.
+#[inline(always)]
+pub fn from_row([i, j, k]: [i64; 3], top: i64, first: i64) -> [i64; 3] {
+    [i, Ord::max(j, top + first), k]
+}
+
 /// Where a buffer's points are, for one tile.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer {
@@ -98,20 +123,24 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     /// The address of the point at `by` from `at`. All that is near one point shares the first sum.
     #[inline(always)]
-    pub fn near<T>(&self, form: [Along; 3], is_odd: bool, at: [i64; 3], by: [i64; 3]) -> *mut T {
-        let (mut shared, mut own, mut axis) = (0_i64, 0_i64, 0);
+    pub(super) fn near<T>(&self, form: [Along; 3], at: [i64; 3], by: [i64; 3]) -> *mut T {
+        let (mut shared, mut own, mut along, mut axis) = (0_i64, 0_i64, 0, 0);
         while axis < 3 {
             let stride = self.strides[axis];
             let (common, further) = match form[axis] {
                 Along::Absent => (0, 0),
-                Along::Adjacent => (at[axis], by[axis]),
+                Along::Adjacent => {
+                    along = by[axis];
+                    (at[axis], along)
+                }
                 Along::Strided => (at[axis].wrapping_mul(stride), by[axis].wrapping_mul(stride)),
                 Along::Ring => (0, self.ring_offset(axis, at[axis].wrapping_add(by[axis]))),
             };
             (shared, own) = (shared.wrapping_add(common), own.wrapping_add(further));
             axis += 1;
         }
-        let origin = self.origins[is_odd as usize].cast::<T>();
+        // Seeing that two loads are adjacent, LLVM would carry one round the loop, which is slower.
+        let origin = self.origins[(along & 1) as usize].cast::<T>();
         origin.wrapping_offset(shared as isize).wrapping_offset(own as isize)
     }
 

@@ -11,7 +11,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
 use super::point::{Code, Point, value};
-use super::{name, rust_type};
+use super::{name, operand, rust_type};
 use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId};
 use crate::oir::{Expr, Index, Place, Stencil};
@@ -157,11 +157,10 @@ impl<'a> Gathers<'a> {
             let #levels = Levels { base: #base, steps: #steps.row(), spread: #spread, len };
             let mut #values = Gathered::EMPTY;
         });
-        let (buffer, form) = (point.buffer(load.buffer), point.form(load.buffer));
+        let (buffer, operand) = (point.buffer(load.buffer), operand(load.buffer));
         let element = rust_type(self.stencil.buffers[load.buffer].ty);
         let [i, j] = load.offsets.map(i64::from);
-        let row =
-            quote!(#buffer.gather(#form, [at[0] + #i, at[1] + #j], #levels, &mut #values, soon));
+        let row = quote!(#buffer.gather(#operand.form, [at[0] + #i, at[1] + #j], #levels, &mut #values, soon));
         code.input(&name("p", id.0), quote!(*mut #element), row);
     }
 }

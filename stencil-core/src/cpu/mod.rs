@@ -16,7 +16,9 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 
 use crate::Compiled;
-use crate::table::Ty;
+use crate::geometry::Axis;
+use crate::ids::{BufferId, Id};
+use crate::table::{Placement, Ty};
 pub(crate) use packs::are_packs_wanted;
 
 impl Compiled {
@@ -33,6 +35,7 @@ impl Compiled {
         let stages = self.kernels.ids().filter(|&id| owner(id) == id);
         let stages = stages.map(|id| stage::emit(self, id, &types));
         let names = self.kernels.ids().map(|id| name("Stage", owner(id).0));
+        let operands = self.table.schedule.buffers.ids().filter_map(|id| self.define_operand(id));
         let arguments = quote!(<#(#types),*>);
         quote! {
             // In a module, none of the user's names is in scope.
@@ -40,6 +43,7 @@ impl Compiled {
                 use ::stencil::__private::kernel::*;
 
                 static SHARED: Shared = Shared::new(#table) #cuda;
+                #(#operands)*
                 #(#stages)*
 
                 #[inline]
@@ -51,6 +55,29 @@ impl Compiled {
             use __kernels::compiled as __compiled;
         }
     }
+
+    /// A constant that tells how a buffer's addresses follow from positions, if it has any.
+    fn define_operand(&self, id: BufferId) -> Option<TokenStream> {
+        let schedule = &self.table.schedule;
+        let (axes, placement) = (schedule.buffers[id].axes, schedule.placements[id]);
+        let along = Axis::ALL.map(|axis| match placement {
+            _ if !axes.has(axis) => quote!(Along::Absent),
+            _ if axes.first() == Some(axis) => quote!(Along::Adjacent),
+            Placement::Private { windows } if windows[axis].is_some() => quote!(Along::Ring),
+            _ => quote!(Along::Strided),
+        });
+        let (name, buffer) = (operand(id), id.index());
+        (placement != Placement::Nowhere).then(|| {
+            quote! {
+                #[allow(dead_code)]
+                const #name: Operand = Operand { buffer: #buffer, form: [#(#along),*] };
+            }
+        })
+    }
+}
+
+fn operand(id: BufferId) -> Ident {
+    name("B", id.0)
 }
 
 fn name(prefix: &str, number: impl std::fmt::Display) -> Ident {

@@ -12,7 +12,7 @@ use quote::quote;
 use super::arms::{self, Arm};
 use super::legs::Body;
 use super::levels::Gathers;
-use super::{name, rust_type};
+use super::{name, operand, rust_type};
 use crate::Compiled;
 use crate::analysis::varying;
 use crate::geometry::Axis;
@@ -20,7 +20,7 @@ use crate::ids::{BufferId, CondId, ExprId, Id};
 use crate::oir::{Expr, Index, Literal, Place};
 use crate::scalar::{Op, ScalarType};
 use crate::schedule::{Check, Kernel, Link};
-use crate::table::{Cond, Placement, Switch, Ty};
+use crate::table::{Cond, Switch, Ty};
 
 pub struct Point<'a> {
     pub compiled: &'a Compiled,
@@ -113,29 +113,23 @@ impl<'a> Point<'a> {
 
     /// Where a place with fixed offsets lies for the row's first point.
     pub fn address(&self, place: &Place) -> TokenStream {
-        let [i, j, k] = place.offsets().unwrap_or_default().map(i64::from);
-        let (buffer, form) = (self.buffer(place.buffer), self.form(place.buffer));
-        let element = rust_type(self.compiled.stencil.buffers[place.buffer].ty);
-        // Seeing that two loads are adjacent, LLVM would carry one round the loop, which is slower.
-        let is_odd = self.row.is_some_and(|row| [i, j, k][row] % 2 != 0);
+        let [i, j, k] = place.offsets().unwrap_or_default();
+        let (operand, element) = (operand(place.buffer), self.element(place.buffer));
         let at = match self.late.and_then(|late| late.get(place)) {
-            Some(first) => quote!([at[0], Ord::max(at[1], top + #first), at[2]]),
+            Some(first) => quote!(from_row(at, top, #first)),
             None => quote!(at),
         };
-        quote!(#buffer.near::<#element>(#form, #is_odd, #at, [#i, #j, #k]))
+        quote!(#operand.near::<#element>(call, #at, #i, #j, #k))
     }
 
-    /// How a buffer's addresses follow from positions.
-    pub fn form(&self, id: BufferId) -> TokenStream {
-        let schedule = &self.compiled.table.schedule;
-        let axes = schedule.buffers[id].axes;
-        let along = Axis::ALL.map(|axis| match schedule.placements[id] {
-            _ if !axes.has(axis) => quote!(Along::Absent),
-            _ if axes.first() == Some(axis) => quote!(Along::Adjacent),
-            Placement::Private { windows } if windows[axis].is_some() => quote!(Along::Ring),
-            _ => quote!(Along::Strided),
-        });
-        quote!([#(#along),*])
+    /// The address of a point.
+    pub fn address_of(&self, id: BufferId, position: &TokenStream) -> TokenStream {
+        let (operand, element) = (operand(id), self.element(id));
+        quote!(#operand.near::<#element>(call, #position, 0, 0, 0))
+    }
+
+    fn element(&self, id: BufferId) -> Ident {
+        rust_type(self.compiled.stencil.buffers[id].ty)
     }
 
     /// The code for a row.
@@ -368,8 +362,7 @@ impl<'a> Point<'a> {
         Arm { centre: level, axis, step, scale }: Arm,
         code: &mut Code,
     ) -> TokenStream {
-        let (id, element) =
-            (place.buffer, rust_type(self.compiled.stencil.buffers[place.buffer].ty));
+        let (id, element) = (place.buffer, self.element(place.buffer));
         let centre = name(&format!("centre{level}_"), id.0);
         if code.lacks(&centre) {
             let mut place = Place::centre(id);
@@ -389,8 +382,7 @@ impl<'a> Point<'a> {
     }
 
     fn address_at_run_time(&self, place: &Place) -> TokenStream {
-        let (buffer, form) = (self.buffer(place.buffer), self.form(place.buffer));
-        let element = rust_type(self.compiled.stencil.buffers[place.buffer].ty);
+        let buffer = self.buffer(place.buffer);
         let axes = self.compiled.stencil.buffers[place.buffer].axes;
         let position = Axis::ALL.map(|axis| {
             let (number, coordinate) = (axis as usize, self.coordinate(axis, place.index[axis]));
@@ -402,7 +394,7 @@ impl<'a> Point<'a> {
                 Index::At { .. } => quote!(#buffer.confine(#number, #coordinate)),
             }
         });
-        quote!(#buffer.near::<#element>(#form, false, [#(#position),*], [0; 3]))
+        self.address_of(place.buffer, &quote!([#(#position),*]))
     }
 
     /// An `i64`.

@@ -7,7 +7,7 @@ use quote::quote;
 
 use crate::cpu::point::{Code, Point};
 use crate::cpu::row::leading_rows;
-use crate::cpu::{name, rust_type};
+use crate::cpu::name;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId, StageId};
 use crate::oir::{Index, Place};
@@ -76,11 +76,8 @@ impl<'a> Places<'a> {
         let fixed = self.loads().chain(self.stores());
         let fixed = fixed.filter(|place| !self.columns.contains(&place.buffer)).collect();
         let fixed = leading_rows(compiled, self.stage, fixed);
-        let found = self.columns.iter().map(|&id| {
-            let (buffer, form) = (point.buffer(id), point.form(id));
-            let ty = rust_type(compiled.stencil.buffers[id].ty);
-            (id, quote!(#buffer.near::<#ty>(#form, false, [at[0], at[1], expected_level(at[2])], [0; 3])))
-        });
+        let expected = quote!([at[0], at[1], expected_level(at[2])]);
+        let found = self.columns.iter().map(|&id| (id, point.address_of(id, &expected)));
         let mut text = TokenStream::new();
         let written: Vec<_> = self.stores().map(|place| place.buffer).collect();
         for (id, address) in fixed.iter().map(|at| (at.buffer, point.address(at))).chain(found) {
@@ -114,8 +111,7 @@ impl<'a> Places<'a> {
         let row = name("row", known.unwrap_or(self.rows.len()));
         if known.is_none() {
             self.rows.push((id, offsets));
-            let (buffer, form, ty) = (point.buffer(id), point.form(id), rust_type(details.ty));
-            let address = quote!(#buffer.near::<#ty>(#form, false, [#(#first),*], [0; 3]));
+            let address = point.address_of(id, &quote!([#(#first),*]));
             self.code.before.extend(quote!(let #row = hidden(#address);));
         }
         let along = offsets[Axis::I].map(|_| quote!(.wrapping_add(x)));
