@@ -63,7 +63,16 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
     /// The values of the interior, the first axis fastest, as
     /// [`Field::from_slice`](crate::Field::from_slice) takes them.
     pub fn to_vec(&self) -> Vec<T> {
-        self.iter().collect()
+        let (interior, first) = (self.layout().interior(), A::INDICES[0]);
+        let mut values = Vec::with_capacity(interior.points());
+        let row = interior.len[first];
+        for start in interior.with(first, 0..(row > 0).into()).positions() {
+            // SAFETY: the row is stored and contiguous, and `&self` keeps writers out.
+            let read =
+                |step| T::from_components(|part| unsafe { *self.address(start, part).add(step) });
+            values.extend((0..row).map(read));
+        }
+        values
     }
 
     /// Sets the points of `block`, in any order.
