@@ -5,7 +5,8 @@ use stencil_core::scalar::Ops;
 /// The partial results along I. Point `n` of a row goes to number `n % LANES`.
 const LANES: usize = 16;
 
-/// Combines a whole row of the domain into one value.
+/// Combines a whole row of the domain into one value. Unless the result `is_ordered`, the lanes are
+/// combined in halves, which is quicker.
 ///
 /// # Safety
 /// `source` is valid for reading `len` values that are `step` apart, and `target` for reading and
@@ -17,6 +18,7 @@ pub unsafe fn fold_row<T: Ops>(
     target: *mut T,
     len: usize,
     identity: T,
+    is_ordered: bool,
     combine: impl Fn(T, T) -> T,
 ) {
     let mut lanes = [identity; LANES];
@@ -33,7 +35,12 @@ pub unsafe fn fold_row<T: Ops>(
             let partial = rest.as_mut_ptr().add(n - whole);
             *partial = combine(*partial, T::load(source.add(n * step)));
         }
-        *target = rest.into_iter().fold(T::load(target), combine);
+        let mut count = LANES;
+        while count > 1 && !is_ordered {
+            count /= 2;
+            (0..count).for_each(|lane| rest[lane] = combine(rest[lane], rest[lane + count]));
+        }
+        *target = rest.into_iter().take(count).fold(T::load(target), combine);
     }
 }
 

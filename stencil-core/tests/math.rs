@@ -228,6 +228,20 @@ macro_rules! tests {
             }
 
             #[test]
+            fn the_extremes_of_reductions_order_zeros_and_keep_nans() {
+                let sizes = [0.0, Real::from_bits(1), 1.0, 1.5, Real::INFINITY];
+                let values = Vec::from_iter(sizes.into_iter().flat_map(|size| [size, -size]));
+                for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+                    let wanted = std::cmp::min_by(a, b, Real::total_cmp);
+                    assert_eq!(Ops::least(a, b).to_bits(), wanted.to_bits(), "{a} {b}");
+                    assert_eq!(Ops::greatest(-a, -b).to_bits(), (-wanted).to_bits(), "{a} {b}");
+                    for [a, b] in [[a, Real::NAN], [-Real::NAN, b]] {
+                        assert!(Ops::least(a, b).is_nan() && Ops::greatest(a, b).is_nan());
+                    }
+                }
+            }
+
+            #[test]
             fn round_numbers_are_exact() {
                 assert_eq!([Ops::exp(0.0 as Real), Ops::cos(0.0), Ops::cosh(0.0)], [1.0; 3]);
                 assert_eq!([Ops::ln(1.0 as Real), Ops::acos(1.0), Ops::exp(Real::MIN)], [0.0; 3]);

@@ -143,7 +143,8 @@ fn fold(compiled: &Compiled, stage: &Stage, point: &Point<'_>, op: Op, along: Ax
     let combine = quote!(<#element as Ops>::#combine);
     if along == Axis::I {
         let identity = super::point::literal(Literal::Identity(op), ty);
-        quote!(fold_row(#source, #step, #target, len, #identity, #combine); None)
+        let is_ordered = op == Op::Add;
+        quote!(fold_row(#source, #step, #target, len, #identity, #is_ordered, #combine); None)
     } else {
         quote!(fold_rows(#source, #target, len, #combine); None)
     }

@@ -328,9 +328,12 @@ macro_rules! real {
                 rem_euclid(a: Self, b: Self) -> Self = a.rem_euclid(b);
                 min(a: Self, b: Self) -> Self = select((b < a) | a.is_nan(), b, a);
                 max(a: Self, b: Self) -> Self = select((b > a) | a.is_nan(), b, a);
-                // -0 is below +0, so that the order of a reduction does not show.
-                least(a: Self, b: Self) -> Self = select((b < a) | b.is_nan() | ((b == a) & b.is_sign_negative()), b, a);
-                greatest(a: Self, b: Self) -> Self = select((b > a) | b.is_nan() | ((b == a) & b.is_sign_positive()), b, a);
+                // -0 is below +0, so that the order of a reduction does not show. The two selects
+                // differ only for zeros and NaNs, and each is one instruction.
+                least(a: Self, b: Self) -> Self = Self::from_bits(select(a < b, a, b).to_bits() | select(b < a, b, a).to_bits());
+                greatest(a: Self, b: Self) -> Self = Self::from_bits(
+                    select(a > b, a, b).to_bits() & select(b > a, b, a).to_bits() | select(a.is_nan() | b.is_nan(), !0, 0)
+                );
                 negate(a: Self) -> Self = -a;
                 copysign(a: Self, b: Self) -> Self = a.copysign(b);
                 mul_add(a: Self, b: Self, c: Self) -> Self = a.mul_add(b, c);

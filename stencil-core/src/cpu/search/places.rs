@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
+use crate::cpu::name;
 use crate::cpu::point::{Code, Point};
 use crate::cpu::row::leading_rows;
-use crate::cpu::name;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId, StageId};
 use crate::oir::{Index, Place};
