@@ -632,24 +632,29 @@ fn between_walls(u: &mut Field<f64>, v: &mut Field<f64>, steps: usize) -> Result
 }
 
 /// The report and the result, on a machine with a far last cache that the fields outgrow.
-fn run_between_walls(shape: [usize; 3], steps: usize, core_cache: i64) -> (String, Field<f64>) {
+fn run_beyond_the_cache(
+    program: impl Fn(&mut Field<f64>, &mut Field<f64>, usize) -> Result<(), Error>,
+    shape: [usize; 3],
+    steps: usize,
+    core_cache: i64,
+) -> (String, Field<f64>) {
     let tuning = Tuning::for_threads(rayon::current_num_threads());
     Tuning { core_cache, last_cache: 0, is_last_cache_near: false, ..tuning }.force();
     let mut u = Field::from_fn(shape, [1; 3], |[i, j, k]| ((i + j * k) % 7) as f64);
     let mut v = u.zeros_like();
-    let (outcome, report) = stencil::explain(|| between_walls(&mut u, &mut v, steps));
+    let (outcome, report) = stencil::explain(|| program(&mut u, &mut v, steps));
     outcome.unwrap();
     (report, u)
 }
 
 #[test]
 fn a_loop_with_walls_is_tiled_only_where_that_moves_less_memory() {
-    let [(plain, expected), (deep, tiled), (shallow, untiled)] =
-        [1 << 30, 5 << 20, 200_000].map(|cache| run_between_walls([512, 48, 32], 6, cache));
+    let [(plain, expected), (deep, tiled), (shallow, untiled)] = [1 << 30, 5 << 20, 200_000]
+        .map(|cache| run_beyond_the_cache(between_walls, [512, 48, 32], 6, cache));
     assert!(!plain.contains("tiled together"), "{plain}");
     assert!(deep.contains("36 steps were tiled together"), "{deep}");
     assert!(deep.contains("share their prefetches"), "{deep}");
-    assert!(shallow.contains("as tiles would move more memory"), "{shallow}");
+    assert!(shallow.contains("as tiles would save no memory traffic"), "{shallow}");
     assert!(tiled == expected && untiled == expected);
 }
 
@@ -657,10 +662,28 @@ fn a_loop_with_walls_is_tiled_only_where_that_moves_less_memory() {
 fn walls_shift_no_tile_further_and_passes_have_equal_lengths() {
     // A step shifts tiles by one point, so a pass has room for 32, of six units each.
     for (steps, passes) in [(32, "192 steps were tiled"), (34, "102 steps were tiled")] {
-        let [(_, expected), (report, tiled)] =
-            [1 << 30, 1 << 20].map(|cache| run_between_walls([8, 144, 120], steps, cache));
+        let [(_, expected), (report, tiled)] = [1 << 30, 1 << 20]
+            .map(|cache| run_beyond_the_cache(between_walls, [8, 144, 120], steps, cache));
         let mut groups = report.lines().filter(|line| line.contains("tiled together")).peekable();
         assert!(groups.peek().is_some() && groups.all(|line| line.starts_with(passes)), "{report}");
         assert!(tiled == expected);
     }
+}
+
+#[stencil::program]
+fn with_sponge(u: &mut Field<f64>, v: &mut Field<f64>, steps: usize) -> Result<(), Error> {
+    for _ in 0..steps {
+        diffuse(u, v)?;
+        grow::on([0..2, 0..200, 0..12]).run(v, -0.5)?;
+        swap(u, v);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_narrow_strip_does_not_make_tiles_longer() {
+    let [(_, expected), (report, tiled)] =
+        [1 << 30, 2 << 20].map(|cache| run_beyond_the_cache(with_sponge, [512, 200, 12], 4, cache));
+    assert!(report.contains("8 steps were tiled together"), "{report}");
+    assert!(tiled == expected);
 }

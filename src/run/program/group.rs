@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 
 use super::lags::{Delay, History};
-use super::unit::{Touch, Unit, Work};
+use super::unit::{Touch, Unit};
 use crate::run::Tuning;
 
 const LONGEST_ROW: i64 = 1024;
@@ -59,28 +59,6 @@ pub(super) struct Draft {
     delays: Vec<Delay>,
     /// Why the next unit could not join.
     pub(super) obstacle: Option<&'static str>,
-}
-
-impl Group {
-    /// Whether its tiles are shifted so far, for so few calls, that they fetch more than plain calls do.
-    pub(super) fn is_wasteful(&self, tuning: &Tuning) -> bool {
-        let (shape, rows) = (&self.shape, self.tile[Axis::J]);
-        let calls = self.members.iter().filter(|one| !matches!(one.unit.work, Work::Points(_)));
-        let is_doubtful = 2 * shape.delay.lag[Axis::J] >= rows || calls.clone().count() < 2;
-        if !(shape.is_blocked() && is_doubtful)
-            || tuning.tile.is_some()
-            || shape.bytes() <= tuning.last_cache
-        {
-            return false;
-        }
-        let plain = calls.flat_map(|call| &call.unit.touches).map(|touch| touch.bytes() as f64);
-        let tiled = shape.fields.values().map(|Field { touch, reach }| {
-            let fetched = rows + reach[Axis::J].len() - 1;
-            let ways = if touch.writes { 2.0 } else { 1.0 };
-            ways * touch.bytes() as f64 * fetched as f64 / rows as f64
-        });
-        tiled.sum::<f64>() > plain.sum()
-    }
 }
 
 impl Draft {
@@ -146,7 +124,6 @@ impl Shape {
             let reach = Block::from_fn(|axis| touch.offsets[axis].shift(-lag[axis]));
             let field = self.fields.entry(touch.memory).or_insert(Field { touch, reach });
             field.reach = field.reach.hull(&reach);
-            field.touch.writes |= touch.writes;
         }
         Delay { lag, lead }
     }
@@ -174,11 +151,11 @@ impl Shape {
     }
 
     /// Whether it goes through the levels in strips of rows, which overlap.
-    fn is_blocked(&self) -> bool {
+    pub(super) fn is_blocked(&self) -> bool {
         self.splits.has(Axis::J) && self.innermost() != Axis::J && self.delay.lag[Axis::J] > 0
     }
 
-    fn bytes(&self) -> i64 {
+    pub(super) fn bytes(&self) -> i64 {
         self.fields.values().map(|field| field.touch.bytes()).fold(0, i64::saturating_add)
     }
 
@@ -228,13 +205,13 @@ impl Shape {
         bytes.fold(0, i64::saturating_add)
     }
 
-    /// Tiles aim for the core's own cache, or for a near one if even that cannot hold the fields.
+    /// Tiles aim for the core's own cache, or for a part of a near one.
     fn budget(&self, tuning: &Tuning) -> i64 {
-        match self.bytes() <= tuning.last_cache {
-            true => tuning.core_cache / 2,
-            false if !tuning.is_last_cache_near => tuning.core_cache / 5 * 4,
-            false => (tuning.last_cache / (2 * tuning.threads as i64))
-                .clamp(tuning.core_cache, 4 * tuning.core_cache),
+        let Tuning { core_cache, last_cache, threads, .. } = *tuning;
+        match tuning.is_last_cache_near {
+            true => (last_cache / (2 * threads as i64)).clamp(core_cache, 8 * core_cache),
+            false if self.bytes() <= last_cache => core_cache / 2,
+            false => core_cache / 5 * 4,
         }
     }
 }

@@ -61,11 +61,8 @@ impl Use {
     }
 
     fn new(touch: &Touch, area: Block) -> Self {
-        let &Touch { memory, writes, offsets, axes, stored, with_halos, .. } = touch;
-        let near = area.widen(&offsets).project(axes);
-        let reached =
-            Block::from_fn(|axis| if with_halos.has(axis) { stored[axis] } else { near[axis] });
-        Self { memory, writes, area, offsets, reached }
+        let &Touch { memory, writes, offsets, .. } = touch;
+        Self { memory, writes, area, offsets, reached: touch.reached(&area) }
     }
 
     /// The delay that follows from an earlier use, unless the two may come in any order.

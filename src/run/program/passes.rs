@@ -2,10 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::group::{Draft, Group};
+use stencil_core::geometry::{Axis, Block};
+
+use super::group::{Draft, Group, Member};
 use super::report;
-use super::unit::{Unit, Work};
+use super::unit::{Touch, Unit, Work};
 use crate::run::Tuning;
+
+/// Tiles may move this many times the bytes of plain calls, as they find more in the nearer caches.
+const MOST_TRAFFIC: f64 = 1.1;
+/// But plain calls find much of their fields in a near cache that has room for them.
+const MOST_CACHED_TRAFFIC: f64 = 0.7;
 
 pub(super) enum Pass {
     /// It runs as a plain call would.
@@ -36,12 +43,12 @@ pub(super) fn for_each_pass<E>(
             });
         }
         let group = draft.finish(own, tuning);
-        let is_wasteful = group.members.len() > 1 && group.is_wasteful(tuning);
+        let is_wasteful = group.members.len() > 1 && is_wasteful(&group, tuning);
         if is_wasteful {
             let Unit { name, line, .. } = group.members[0].unit;
             report::note(|| {
                 format!(
-                    "the calls from {name} at line {line} on ran one by one, as tiles would move more memory"
+                    "the calls from {name} at line {line} on ran one by one, as tiles would save no memory traffic"
                 )
             });
         }
@@ -62,6 +69,40 @@ fn is_cached(units: &[Unit], tuning: &Tuning) -> bool {
         fields.into_values().fold(0, i64::saturating_add)
     };
     tuning.is_last_cache_near && tuning.tile.is_none() && bytes() <= tuning.last_cache / 4 * 3
+}
+
+/// Whether a group's tiles would move more memory than its plain calls. They fetch their neighbours'
+/// rows too, and cannot stream to a field that they use again.
+fn is_wasteful(Group { members, shape, tile }: &Group, tuning: &Tuning) -> bool {
+    let fits = shape.bytes() <= tuning.last_cache;
+    if tuning.tile.is_some() || fits && !tuning.is_last_cache_near {
+        return false;
+    }
+    // A store that does not stream also fetches its line.
+    let ways = |writes: bool, streams: bool| if writes && !streams { 2.0 } else { 1.0 };
+    let (mut plain, mut fields) = (0.0, HashMap::new());
+    for Member { unit, .. } in members {
+        for touch in &unit.touches {
+            let (streams, reached) = (unit.streams(touch.memory), touch.reached(&unit.area));
+            let is_call = !matches!(unit.work, Work::Points(_));
+            let reached = if is_call { reached.intersect(&touch.stored) } else { Block::EMPTY };
+            plain += ways(touch.writes, streams) * reached.len() as f64 * touch.element as f64;
+            fields
+                .entry(touch.memory)
+                .and_modify(|(all, streams, hull): &mut (Touch, bool, Block)| {
+                    (all.writes, *streams) = (all.writes || touch.writes, false);
+                    *hull = hull.hull(&reached);
+                })
+                .or_insert((*touch, streams, reached));
+        }
+    }
+    let tiled = fields.into_values().map(|(touch, streams, reached)| {
+        let beside =
+            if shape.is_blocked() { shape.reach(touch.memory)[Axis::J].len() - 1 } else { 0 };
+        let overlap = 1.0 + beside as f64 / tile[Axis::J] as f64;
+        ways(touch.writes, streams) * reached.len() as f64 * touch.element as f64 * overlap
+    });
+    tiled.sum::<f64>() > plain * if fits { MOST_CACHED_TRAFFIC } else { MOST_TRAFFIC }
 }
 
 fn alone(unit: Unit, tuning: &Tuning) -> Pass {

@@ -38,6 +38,14 @@ impl Touch {
     pub(super) fn bytes(&self) -> i64 {
         self.stored.len().saturating_mul(self.element)
     }
+
+    /// The field's points that a unit with this area may touch.
+    pub(super) fn reached(&self, area: &Block) -> Block {
+        let near = area.widen(&self.offsets).project(self.axes);
+        Block::from_fn(
+            |axis| if self.with_halos.has(axis) { self.stored[axis] } else { near[axis] },
+        )
+    }
 }
 
 /// Work of the library's own, such as a boundary fill.
@@ -174,15 +182,19 @@ impl Unit {
             });
             phase.fields.push((id, memory));
         }
+        // With fewer rows, starting each stage would cost as much as running it. But a narrow strip
+        // costs little either way, and must not make the tiles of whole rows any longer.
+        let widest = touches.iter().map(|touch| touch.stored[Axis::I].len()).fold(1, i64::max);
+        let is_strip = 2 * tiling.area[Axis::I].len() < widest;
+        let rows = if is_strip { 1 } else { tiling.steps[Axis::J] };
         Self {
             name: &call.table.footprint.name,
             line,
             splits: tiling.splits,
             area: call.in_fields(&tiling.area),
             shortest: Axis::ALL.map(|axis| {
-                // With fewer rows, starting each stage would cost as much as running it.
-                let rows = if axis == Axis::J { tiling.steps[axis] } else { 1 };
-                tiling.shortest_for_scratch(&call.table.schedule, axis).max(rows)
+                let least = if axis == Axis::J { rows } else { 1 };
+                tiling.shortest_for_scratch(&call.table.schedule, axis).max(least)
             }),
             touches,
             work: Work::Phase(phase),
@@ -194,6 +206,12 @@ impl Unit {
         let Work::Phase(Phase { call, number, .. }) = &self.work else { return false };
         let mut stages = call.plan.tilings[*number].stages.iter();
         stages.any(|stage| call.compiled.kernels[stage.index()].pairs_levels(call.isa))
+    }
+
+    /// Whether its stores to a field go past the caches.
+    pub(super) fn streams(&self, memory: usize) -> bool {
+        let Work::Phase(Phase { fields, buffers, .. }) = &self.work else { return false };
+        fields.iter().any(|&(id, own)| own == memory && buffers[id.index()].streams)
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {

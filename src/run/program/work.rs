@@ -25,6 +25,9 @@ pub(super) fn elide_dropped(
     if tuning.uses_joints {
         units = joint::substitute_joints(units, joints, &is_dropped);
     }
+    if dropped.is_empty() {
+        return units;
+    }
     copies::remove_copies(&mut units, &is_dropped);
     fused::fuse_over_dropped(units, &is_dropped, tuning)
 }
