@@ -77,7 +77,7 @@ program!(
         Ok(0.0)
     },
     ["ran one by one", "fit in a fast cache"],
-    [1 << 18, 1 << 24]
+    [1 << 18, 1 << 22]
 );
 
 program!(
@@ -87,8 +87,35 @@ program!(
         scale(v, u)?;
         Ok(0.0)
     },
-    ["ran by itself", "fit in a core's cache"],
-    [1 << 24; 2]
+    ["ran by itself", "too few points"],
+    [1 << 18, 1 << 24]
+);
+
+program!(
+    unless_some_are_work_fields,
+    |u, v| {
+        let mut work = u.zeros_like();
+        smooth(u, &mut work, 0.1)?;
+        scale(&work, v)?;
+        Ok(0.0)
+    },
+    ["never reach memory"],
+    [1 << 18, 1 << 24]
+);
+
+#[stencil]
+fn blur(u: &mut Field<f64>) {
+    u = u[J - 1] + u[J + 1] + u[K - 1] + u[K + 1];
+}
+
+program!(
+    an_update_in_place_keeps_its_window,
+    |u, v| {
+        smooth(u, v, 0.1)?;
+        blur(v)?;
+        Ok(0.0)
+    },
+    ["ran by itself, as it needs a whole temporary"]
 );
 
 program!(

@@ -21,10 +21,16 @@ const MOST_UNITS: usize = 512;
 const MOST_TABLE_BYTES: usize = 1 << 16;
 
 thread_local! {
-    /// The line of the call that is about to be made, if it may be put off.
-    static INVITED: Cell<Option<u32>> = const { Cell::new(None) };
+    /// For the call that is about to be made, if it may be put off.
+    static INVITED: Cell<Option<Invitation>> = const { Cell::new(None) };
     static HAS_WORK: Cell<bool> = const { Cell::new(false) };
     static QUEUE: RefCell<Queue> = RefCell::default();
+}
+
+#[derive(Clone, Copy)]
+struct Invitation {
+    line: u32,
+    has_work_fields: bool,
 }
 
 #[derive(Default)]
@@ -79,14 +85,14 @@ pub(crate) fn may_defer<'a>(
 ) -> Result<bool, Error> {
     match INVITED.take() {
         None => Ok(false),
-        Some(line) => accept_invitation(line, &mut fields.into_iter(), None),
+        Some(invitation) => accept_invitation(invitation, &mut fields.into_iter(), None),
     }
 }
 
 /// The line of this call, if the program has invited it.
 #[cfg(feature = "cuda")]
 pub(in crate::run) fn take_invitation() -> Option<u32> {
-    INVITED.take()
+    INVITED.take().map(|invitation| invitation.line)
 }
 
 /// Has the program settle the GPU's calls when it runs the queue.
@@ -97,17 +103,21 @@ pub(in crate::run) fn defer_to_device(can_fault: bool) {
 }
 
 fn accept_invitation(
-    line: u32,
+    Invitation { line, has_work_fields }: Invitation,
     fields: &mut dyn Iterator<Item = &RawField>,
     obstacle: Option<&str>,
 ) -> Result<bool, Error> {
     let (is_owned, points) = fields.fold((true, 0), |(is_owned, points), field| {
         (is_owned && field.is_owned, points + field.layout.shape.iter().product::<usize>() as i64)
     });
-    let is_small = points.saturating_mul(size_of::<f64>() as i64) <= tuning().core_cache;
+    // In a near cache only work fields gain by the queue, and it would slow such short calls.
+    let Tuning { core_cache, last_cache, is_last_cache_near, tile, .. } = tuning();
+    let near =
+        if is_last_cache_near && !has_work_fields && tile.is_none() { last_cache / 8 } else { 0 };
+    let is_small = points.saturating_mul(size_of::<f64>() as i64) <= core_cache.max(near);
     let obstacle = obstacle
         .or((!is_owned).then_some("has a view, which cannot be kept"))
-        .or((is_small && !HAS_WORK.get()).then_some("has fields that fit in a core's cache"))
+        .or((is_small && !HAS_WORK.get()).then_some("has too few points to gain by waiting"))
         .or(cfg!(feature = "checks").then_some("is made under the `checks` feature"));
     if let Some(obstacle) = obstacle {
         finish_queued(|| format!("line {line} cannot wait"))?;
@@ -158,7 +168,7 @@ pub(in crate::run) unsafe fn defer_call(
     isa: Isa,
     arguments: &Arguments<'_>,
 ) -> Result<Deferral, Error> {
-    let Some(line) = INVITED.take() else { return Ok(Deferral::None) };
+    let Some(invitation) = INVITED.take() else { return Ok(Deferral::None) };
     let table_bytes: usize = arguments.tables.iter().map(|table| table.bytes()).sum();
     let haste = None.or((!arguments.results.is_empty()).then_some("returns a value")).or((plan
         .storage
@@ -167,15 +177,16 @@ pub(in crate::run) unsafe fn defer_call(
     .then_some("needs a whole temporary"));
     let can_join = HAS_WORK.get()
         && plan.storage.padded.is_empty()
+        && plan.windows.iter().all(|window| window.phase > 0)
         && plan.tilings.first().is_some_and(|tiling| !tiling.area.is_empty());
     let obstacle = haste
         .filter(|_| !can_join)
         .or((table_bytes > MOST_TABLE_BYTES).then_some("has large tables"));
-    if !accept_invitation(line, &mut arguments.fields.iter().flatten(), obstacle)? {
+    if !accept_invitation(invitation, &mut arguments.fields.iter().flatten(), obstacle)? {
         return Ok(Deferral::None);
     }
     // SAFETY: the caller's promise.
-    let mut units = unsafe { Unit::of_call(compiled, plan, isa, arguments, line) };
+    let mut units = unsafe { Unit::of_call(compiled, plan, isa, arguments, invitation.line) };
     match haste {
         Some(haste) => Ok(Deferral::Joins(Box::new(FirstPhase(units.swap_remove(0), haste)))),
         None => units.into_iter().try_for_each(|unit| push(unit, None)).map(|()| Deferral::Whole),
@@ -223,14 +234,19 @@ fn push(unit: Unit, records: Option<(Vec<usize>, usize)>) -> Result<(), Error> {
 pub struct Program<R> {
     /// Without it no fault could be returned, so nothing is put off.
     fail: Option<fn(Error) -> R>,
+    has_work_fields: bool,
     /// A fault found where the program could not return.
     fault: Cell<Option<Error>>,
 }
 
 impl<R> Program<R> {
     #[inline]
-    pub fn run(fail: Option<fn(Error) -> R>, body: impl FnOnce(&Self) -> R) -> R {
-        let program = Self { fail, fault: Cell::new(None) };
+    pub fn run(
+        fail: Option<fn(Error) -> R>,
+        has_work_fields: bool,
+        body: impl FnOnce(&Self) -> R,
+    ) -> R {
+        let program = Self { fail, has_work_fields, fault: Cell::new(None) };
         let result = body(&program);
         program.returned().unwrap_or(result)
     }
@@ -244,7 +260,8 @@ impl<R> Program<R> {
     #[inline]
     pub unsafe fn begin_call(&self, is_inert: bool, line: u32) -> Option<R> {
         let returned = self.before(is_inert, line);
-        INVITED.set((is_inert && returned.is_none() && self.fail.is_some()).then_some(line));
+        let invitation = Invitation { line, has_work_fields: self.has_work_fields };
+        INVITED.set((is_inert && returned.is_none() && self.fail.is_some()).then_some(invitation));
         returned
     }
 

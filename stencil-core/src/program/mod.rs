@@ -58,13 +58,13 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
     }
     let marker = Marker { judge: Judge { locals: names.0 }, work: runs::work_fields(&function) };
     let (program, guard) = (program(), guard(&quote!(false), function.block.span()));
-    let statements = marker.body(&function.block);
+    let (statements, has_work_fields) = (marker.body(&function.block), !marker.work.is_empty());
     let body = quote_spanned! {Span::mixed_site()=>
         {
             #[allow(unused_imports)]
             use ::stencil::__private::probe::answers::*;
             let failure = (&&::stencil::__private::probe::Probe::<#returned>(::core::marker::PhantomData)).failure();
-            ::stencil::__private::Program::<#returned>::run(failure, |#program| { #guard #statements })
+            ::stencil::__private::Program::<#returned>::run(failure, #has_work_fields, |#program| { #guard #statements })
         }
     };
     function.attrs.push(parse_quote!(#[allow(clippy::needless_borrow, clippy::blocks_in_conditions, clippy::items_after_statements)]));
