@@ -12,7 +12,7 @@ use crate::run::Tuning;
 /// Tiles may move this many times the bytes of plain calls, as they find more in the nearer caches.
 const MOST_TRAFFIC: f64 = 1.1;
 /// But plain calls find much of their fields in a near cache that has room for them.
-const MOST_CACHED_TRAFFIC: f64 = 0.7;
+const MOST_CACHED_TRAFFIC: f64 = 0.5;
 
 pub(super) enum Pass {
     /// It runs as a plain call would.
@@ -78,14 +78,18 @@ fn is_wasteful(Group { members, shape, tile }: &Group, tuning: &Tuning) -> bool 
     if tuning.tile.is_some() || fits && !tuning.is_last_cache_near {
         return false;
     }
+    let is_call = |unit: &Unit| !matches!(unit.work, Work::Points(_));
+    if members.iter().filter(|member| is_call(&member.unit)).count() < 2 {
+        return true;
+    }
     // A store that does not stream also fetches its line.
     let ways = |writes: bool, streams: bool| if writes && !streams { 2.0 } else { 1.0 };
     let (mut plain, mut fields) = (0.0, HashMap::new());
     for Member { unit, .. } in members {
         for touch in &unit.touches {
             let (streams, reached) = (unit.streams(touch.memory), touch.reached(&unit.area));
-            let is_call = !matches!(unit.work, Work::Points(_));
-            let reached = if is_call { reached.intersect(&touch.stored) } else { Block::EMPTY };
+            let reached =
+                if is_call(unit) { reached.intersect(&touch.stored) } else { Block::EMPTY };
             plain += ways(touch.writes, streams) * reached.len() as f64 * touch.element as f64;
             fields
                 .entry(touch.memory)
@@ -118,11 +122,11 @@ fn alone(unit: Unit, tuning: &Tuning) -> Pass {
 
 /// As few as can be. Of equal length, they have wider tiles, and no short one is left to wait for memory.
 fn even_drafts(units: &[Unit], tuning: &Tuning) -> Vec<Draft> {
-    let longest = drafts(units, units.len(), tuning);
+    let longest = drafts(units, 1, tuning);
     if longest.len() < 2 {
         return longest;
     }
-    let mut even = drafts(units, units.len().div_ceil(longest.len()), tuning);
+    let mut even = drafts(units, longest.len(), tuning);
     if even.len() > longest.len() {
         return longest;
     }
@@ -132,13 +136,14 @@ fn even_drafts(units: &[Unit], tuning: &Tuning) -> Vec<Draft> {
     even
 }
 
-/// Each takes the `most` units that it can.
-fn drafts(mut units: &[Unit], most: usize, tuning: &Tuning) -> Vec<Draft> {
-    let next = || {
-        let draft =
-            (!units.is_empty()).then(|| Draft::new(&units[..most.min(units.len())], tuning))?;
+/// Each takes its share of the units that are left for so many `passes`, if it can.
+fn drafts(mut units: &[Unit], passes: usize, tuning: &Tuning) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    while !units.is_empty() {
+        let share = units.len().div_ceil(passes.saturating_sub(drafts.len()).max(1));
+        let draft = Draft::new(&units[..share], tuning);
         units = &units[draft.len()..];
-        Some(draft)
-    };
-    std::iter::from_fn(next).collect()
+        drafts.push(draft);
+    }
+    drafts
 }

@@ -300,6 +300,13 @@ impl<R> Program<R> {
         self.returned()
     }
 
+    /// Comes before a field is made, so that it can have the memory of those that were dropped.
+    pub fn release_dropped(&self, line: u32) {
+        if HAS_WORK.get() && QUEUE.with_borrow(|queue| !queue.dropped.is_empty()) {
+            self.finish(|| format!("line {line} makes a field, and the queue held a dropped one"));
+        }
+    }
+
     /// Otherwise a change that the program's caller can see must wait, as a fault would prevent it.
     #[inline]
     pub fn cannot_fault(&self) -> bool {

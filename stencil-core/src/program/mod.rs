@@ -185,7 +185,10 @@ impl Marker {
                 let is_inert = self.judge.binding(local);
                 let name = verdict();
                 let (before, guard) = (checkpoint(&name, span), guard(&name, span));
-                quote!(let #name = #is_inert; #before #local #guard)
+                let (program, line) = (program(), line(span));
+                let release =
+                    runs::makes_field(local).then(|| quote!(#program.release_dropped(#line);));
+                quote!(let #name = #is_inert; #release #before #local #guard)
             }
             Stmt::Expr(expr, semicolon) => {
                 let marked = self.expr(expr);

@@ -37,6 +37,11 @@ pub fn work_fields(function: &syn::ItemFn) -> Vec<String> {
     uses.made
 }
 
+pub fn makes_field(local: &syn::Local) -> bool {
+    let value = local.init.as_ref().map(|init| bare(&init.expr));
+    matches!(value, Some(Expr::MethodCall(call)) if call.method == "zeros_like")
+}
+
 #[derive(Default)]
 struct Uses {
     made: Vec<String>,
@@ -48,8 +53,8 @@ impl Visit<'_> for Uses {
     fn visit_local(&mut self, local: &syn::Local) {
         let Some(init) = &local.init else { return };
         let pattern = if let Pat::Type(typed) = &local.pat { &*typed.pat } else { &local.pat };
-        if let (Pat::Ident(name), Expr::MethodCall(call)) = (pattern, bare(&init.expr))
-            && call.method == "zeros_like"
+        if let Pat::Ident(name) = pattern
+            && makes_field(local)
         {
             self.made.push(name.ident.to_string());
         }
