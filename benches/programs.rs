@@ -100,6 +100,39 @@ fn slosh_plainly(
     Ok(())
 }
 
+#[stencil]
+fn conduct(u: &Field<f64>, out: &mut Field<f64>) {
+    out = 0.4 * u + 0.1 * (u[I - 1] + u[I + 1] + u[J - 1] + u[J + 1] + u[K - 1] + u[K + 1]);
+}
+
+#[stencil]
+fn absorb(u: &mut Field<f64>) {
+    u *= 0.9;
+}
+
+/// Heat between insulating walls, with a sponge along one.
+macro_rules! between_walls {
+    ($(#[$attribute:meta])* $name:ident) => {
+        $(#[$attribute])*
+        fn $name(u: &mut Field<f64>, next: &mut Field<f64>) -> Result<(), Error> {
+            let [_, nj, nk] = u.shape();
+            for _ in 0..16 {
+                boundary::mirror(u, IJK)?;
+                conduct(u, next)?;
+                absorb::on([0..4, 0..nj as isize, 0..nk as isize]).run(next)?;
+                std::mem::swap(u, next);
+            }
+            Ok(())
+        }
+    };
+}
+
+between_walls!(
+    #[stencil::program]
+    cool
+);
+between_walls!(cool_plainly);
+
 fn bumps([i, j, k]: [isize; 3]) -> f64 {
     let (i, j, k) = (i as f64, j as f64, k as f64);
     0.8 * (0.11 * i + 0.07 * j + 0.05 * k).sin() + 0.2 * (0.59 * i - 0.71 * j + 0.43 * k).sin()
@@ -129,7 +162,20 @@ fn time_loop() -> Result<()> {
     Ok(())
 }
 
+fn walls() -> Result<()> {
+    let u = Field::<f64>::from_fn([384, 384, 80], [1; 3], bumps);
+    let [mut a, mut b] = [(); 2].map(|()| (u.clone(), u.zeros_like()));
+    cool_plainly(&mut a.0, &mut a.1)?;
+    cool(&mut b.0, &mut b.1)?;
+    ensure!(a == b, "the results differ");
+    let [plain, program] =
+        in_turns([&mut || cool_plainly(&mut a.0, &mut a.1), &mut || cool(&mut b.0, &mut b.1)])?;
+    println!("Heat between walls is {:.2} times as fast as plain calls.", plain / program);
+    Ok(())
+}
+
 fn main() -> Result<()> {
     four_calls()?;
-    time_loop()
+    time_loop()?;
+    walls()
 }

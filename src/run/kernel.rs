@@ -181,14 +181,13 @@ impl Buffer {
 
     #[inline(always)]
     pub fn has(&self, axis: usize, position: i64) -> bool {
-        (position.wrapping_sub(self.limits[axis].start) as u64) < self.limits[axis].len() as u64
+        self.line(axis).has(position)
     }
 
     /// The nearest position that is stored.
     #[inline(always)]
     pub fn confine(&self, axis: usize, position: i64) -> i64 {
-        let limits = self.limits[axis];
-        Ord::max(Ord::min(position, limits.end - 1), limits.start)
+        self.line(axis).nearest(position)
     }
 
     #[inline(always)]

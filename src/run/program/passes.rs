@@ -71,8 +71,8 @@ fn is_cached(units: &[Unit], tuning: &Tuning) -> bool {
     tuning.is_last_cache_near && tuning.tile.is_none() && bytes() <= tuning.last_cache / 4 * 3
 }
 
-/// Whether a group's tiles would move more memory than its plain calls. They fetch their neighbours'
-/// rows too, and cannot stream to a field that they use again.
+/// Whether a group's tiles would save no memory traffic. They fetch their neighbours' rows too, and
+/// cannot stream to a field that they use again. A single call has better tiles of its own.
 fn is_wasteful(Group { members, shape, tile }: &Group, tuning: &Tuning) -> bool {
     let fits = shape.bytes() <= tuning.last_cache;
     if tuning.tile.is_some() || fits && !tuning.is_last_cache_near {
