@@ -264,3 +264,14 @@ fn fields_and_errors_cross_threads() {
     crosses::<Error>();
     assert_eq!(size_of::<Result<(), Error>>(), size_of::<usize>());
 }
+
+#[test]
+fn the_closure_of_from_fn_may_wait_for_the_pool() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let threads = |[i, j, _]: [isize; 3]| match i + j {
+        0 => rayon::broadcast(|_| ()).len() as i32,
+        _ => 0,
+    };
+    let field = pool.install(|| Field::from_fn([64, 64, 32], [0; 3], threads));
+    assert_eq!(field.iter().sum::<i32>(), 2 * 32);
+}

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::ptr;
 
-use super::block::Block;
+use super::block::{Block, Threads};
 use crate::axes::{NAMES, narrow, widen};
 use crate::{Axes, Element, Error, FieldRef, Scalar, Space};
 
@@ -36,7 +36,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
 
     /// Sets every point to `value`, halo included.
     pub fn fill(&mut self, value: T) {
-        self.assign(self.layout().stored(), move |_| value);
+        self.assign(Threads::Crew, self.layout().stored(), move |_| value);
     }
 
     /// The positions of the interior, the first axis fastest. The iterator does not borrow the
@@ -76,10 +76,15 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
     }
 
     /// Sets the points of `block`, in any order.
-    pub(super) fn assign(&mut self, block: Block, value: impl Fn([isize; 3]) -> T + Sync) {
+    pub(super) fn assign(
+        &mut self,
+        threads: Threads,
+        block: Block,
+        value: impl Fn([isize; 3]) -> T + Sync,
+    ) {
         assert!(self.layout().stored().encloses(&block));
         let field = &*self;
-        block.for_each_run::<A>(T::COMPONENTS, |mut position, len| {
+        block.for_each_run::<A>(threads, T::COMPONENTS, |mut position, len| {
             let run = field.address(position, 0);
             let component_stride = field.layout().component_stride as usize;
             for step in 0..len {
@@ -116,7 +121,7 @@ impl<T: Element, A: Axes> FieldRef<T, A> {
     pub(super) fn copy_shared_points(&mut self, source: &Self) {
         let target = &*self;
         let shared = self.layout().stored().intersect(&source.layout().stored());
-        shared.for_each_run::<A>(T::COMPONENTS, |position, len| {
+        shared.for_each_run::<A>(Threads::Crew, T::COMPONENTS, |position, len| {
             for component in 0..T::COMPONENTS {
                 let from = source.address(position, component);
                 // SAFETY: both fields store the run, and `&mut self` keeps them apart.

@@ -2,12 +2,23 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::Axes;
 use crate::run::for_each_task;
 
-/// Less work than this, in scalars copied, is done sooner than a thread wakes.
+/// Less work than this, in scalars copied, is not worth sharing.
 const PARALLEL_FROM: usize = 1 << 15;
 const WORK_PER_TASK: usize = 1 << 13;
+
+/// Who runs a walk in parallel.
+#[derive(Clone, Copy)]
+pub(super) enum Threads {
+    /// Those that run stencils, and so are awake between calls.
+    Crew,
+    /// Rayon's, for the user's code. It may wait for other jobs, which a waiting crew would not run.
+    Pool,
+}
 
 /// A box of positions, by I, J and K. The number of its points fits in a `usize`.
 #[derive(Clone, Copy)]
@@ -74,10 +85,11 @@ impl Block {
     /// visiting a point costs as much as copying `cost` scalars.
     pub(super) fn for_each_run<A: Axes>(
         self,
+        threads: Threads,
         cost: usize,
         visit: impl Fn([isize; 3], usize) + Sync,
     ) {
-        self.runs_along(|| const { A::INDICES[0] }, cost, visit);
+        self.runs_along(|| const { A::INDICES[0] }, threads, cost, visit);
     }
 
     /// The same along the second axis, for a box that is one point wide along the first.
@@ -86,17 +98,18 @@ impl Block {
         cost: usize,
         visit: impl Fn([isize; 3], usize) + Sync,
     ) {
-        self.runs_along(second_axis::<A>, cost, visit);
+        self.runs_along(second_axis::<A>, Threads::Crew, cost, visit);
     }
 
     /// `axis` gives a constant inside the task, so that the position stays in registers.
     fn runs_along(
         self,
         axis: impl Fn() -> usize + Sync,
+        threads: Threads,
         cost: usize,
         visit: impl Fn([isize; 3], usize) + Sync,
     ) {
-        share_out(self.points(), cost, &|points| {
+        share_out(threads, self.points(), cost, &|points| {
             let inner = axis();
             debug_assert!(self.len[..inner].iter().all(|&len| len == 1));
             let row_end = self.range(inner).end;
@@ -136,11 +149,16 @@ pub(super) fn second_axis<A: Axes>() -> usize {
     const { A::INDICES[(A::INDICES.len() > 1) as usize] }
 }
 
-/// Splits `0..count` into tasks, none empty.
-fn share_out(count: usize, cost: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
+/// Splits `0..count` into tasks, none empty. Not generic, so rayon is compiled once.
+fn share_out(threads: Threads, count: usize, cost: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
     if count.saturating_mul(cost) >= PARALLEL_FROM {
         let step = WORK_PER_TASK.div_ceil(cost);
-        for_each_task(count.div_ceil(step), &|n| task(n * step..count.min((n + 1) * step)));
+        let (tasks, numbered) =
+            (count.div_ceil(step), |n| task(n * step..count.min((n + 1) * step)));
+        match threads {
+            Threads::Crew => for_each_task(tasks, &numbered),
+            Threads::Pool => (0..tasks).into_par_iter().for_each(numbered),
+        }
     } else if count > 0 {
         task(0..count);
     }

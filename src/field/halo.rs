@@ -5,7 +5,7 @@ use std::slice;
 
 use stencil_core::scalar::{Ops, ScalarType};
 
-use super::block::{Block, second_axis};
+use super::block::{Block, Threads, second_axis};
 use crate::boundary::{Faces, Pattern, Rule};
 use crate::{Axes, Element, FieldRef};
 
@@ -36,7 +36,7 @@ pub(super) fn fill_within<T: Element, A: Axes>(
         match rule {
             Rule::Constant(value) => {
                 for side in sides.into_iter().filter(|side| !side.is_empty()) {
-                    field.assign(within.with(axis, side), move |_| value);
+                    field.assign(Threads::Crew, within.with(axis, side), move |_| value);
                 }
             }
             Rule::Copy(pattern) => continue_interior(field, within, axis, sides, pattern, None),
@@ -87,7 +87,7 @@ fn continue_interior<T: Element, A: Axes>(
         }
         for side in sides.clone() {
             let slab = stored.with(axis, side);
-            slab.for_each_run::<A>(1, |mut position, len| {
+            slab.for_each_run::<A>(Threads::Crew, 1, |mut position, len| {
                 let to = field.address(position, component);
                 let sign;
                 (position[axis], sign) = source(position[axis]);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use super::Memory;
+use super::block::Threads;
 use super::layout::{Packing, Placement};
 use super::reference::Header;
 use crate::axes::{Sizes, narrow};
@@ -67,7 +68,7 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
     {
         let mut field = Self::zeros(shape, halo);
         let stored = field.layout().stored();
-        field.assign(stored, move |position| f(narrow::<A, _, _>(position)));
+        field.assign(Threads::Pool, stored, move |position| f(narrow::<A, _, _>(position)));
         field
     }
 
@@ -98,7 +99,7 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
             )));
         }
         let [row, rows, _] = interior.len;
-        field.assign(interior, |[i, j, k]| {
+        field.assign(Threads::Pool, interior, |[i, j, k]| {
             values[(k as usize * rows + j as usize) * row + i as usize]
         });
         Ok(field)
@@ -116,7 +117,7 @@ impl<T, A: Axes<Shape = D>, D: Shape<A> + Copy + fmt::Debug> Field<T, A> {
     {
         let mut field = Self::allocate(shape, halo)?;
         let interior = field.layout().interior();
-        field.assign(interior, |position| value(narrow::<A, _, _>(position)));
+        field.assign(Threads::Pool, interior, |position| value(narrow::<A, _, _>(position)));
         Ok(field)
     }
 

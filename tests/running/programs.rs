@@ -103,6 +103,19 @@ program!(
     [1 << 18, 1 << 24]
 );
 
+program!(
+    a_dropped_field_is_freed_before_the_next_is_made,
+    |u, v| {
+        for _ in 0..2 {
+            let mut work = u.zeros_like();
+            smooth(u, &mut work, 0.1)?;
+            scale(&work, v)?;
+        }
+        Ok(0.0)
+    },
+    ["makes a field, and the queue held a dropped one"]
+);
+
 #[stencil]
 fn blur(u: &mut Field<f64>) {
     u = u[J - 1] + u[J + 1] + u[K - 1] + u[K + 1];
