@@ -2,6 +2,7 @@
 //!
 //! Mostly that is a later row. But an Intel server's core gets a fifth more from memory if it reads
 //! several stretches in turn. So a *braid* has some rows prefetch the next as many in four strands.
+//! And on AMD's, prefetches only hold back the core's own in a loop that does little but move memory.
 
 use stencil_core::geometry::Interval;
 
@@ -68,6 +69,11 @@ pub struct Soon {
 }
 
 impl Soon {
+    #[inline(always)]
+    pub fn is_wanted(self) -> bool {
+        self.span > 0
+    }
+
     /// How far the prefetches have come when the loop is at `start`.
     #[inline(always)]
     pub fn reached(self, start: usize) -> usize {
@@ -123,6 +129,14 @@ impl Ahead {
         }
     }
 
+    /// Leaves all to the processor.
+    #[inline]
+    pub(super) fn idle() -> Self {
+        let mut ahead = Self::along_j(0);
+        ahead.first.span = 0;
+        ahead
+    }
+
     /// For a piece that starts `rows` after the top of its tile.
     #[inline]
     pub(super) fn paced(rows: i64, pace: i64) -> Self {
@@ -161,6 +175,10 @@ impl Ahead {
     #[inline]
     pub(super) fn is_braided(&self) -> bool {
         self.drift < 0
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        !self.first.is_wanted()
     }
 
     /// For the run that starts at row `j`, and the row after it. The loop takes levels by `step`.

@@ -115,19 +115,13 @@ impl<T, const N: usize> Lane<T, N> {
 }
 
 impl<T> Lane<T, BLOCK> {
-    /// Stores the block at `start` of `row`; and unless that `streams`, prefetches one at `soon`.
+    /// Stores the block at `start` of `row`.
     ///
     /// # Safety
     /// The lane is full, and the block is valid for writing. The thread calls [`fence`] before any
     /// other reads it. The processor has vectors of `VECTOR` bytes.
     #[inline(always)]
-    pub unsafe fn store<const VECTOR: usize>(
-        &self,
-        row: *mut T,
-        start: usize,
-        soon: *mut T,
-        streams: bool,
-    ) {
+    pub unsafe fn store<const VECTOR: usize>(&self, row: *mut T, start: usize, streams: bool) {
         let (from, to) = (self.0.as_ptr().cast::<u8>(), row.wrapping_add(start).cast::<u8>());
         let bytes = BLOCK * size_of::<T>();
         if streams & (to.addr() | bytes).is_multiple_of(LINE) {
@@ -138,7 +132,6 @@ impl<T> Lane<T, BLOCK> {
                 done += VECTOR;
             }
         } else {
-            prefetch(soon, 0);
             // SAFETY: the caller's promise.
             unsafe { from.copy_to_nonoverlapping(to, bytes) }
         }

@@ -8,7 +8,8 @@ use super::ahead::Onward;
 use super::call::Arguments;
 use super::kernel::{Buffer, Call, Fault, Frame};
 use super::padding::{Way, copy_padded};
-use super::plan::{Piece, Plan};
+use super::pieces::Piece;
+use super::plan::Plan;
 use super::program::FirstPhase;
 use super::team::Team;
 use super::tile::run_tile;
@@ -61,7 +62,7 @@ pub(super) unsafe fn execute(
     mut pause: impl FnMut(usize, &[Buffer]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let Arguments { fields, scalars, tables, message, results, .. } = arguments;
-    let frame = Frame { tables, lengths: plan.lengths, ends: &plan.ends };
+    let frame = Frame::new(plan, tables);
     let job = Job { table, plan, scalars, frame, message, run_stage, onward: Onward::AsPlanned };
     let storage = &plan.storage;
 

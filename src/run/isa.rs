@@ -7,7 +7,7 @@ use stencil_core::scalar::Value;
 
 use super::ahead::{Ahead, Soon};
 use super::kernel::{Buffer, Call, Fault, Frame, Lane, Row};
-use super::plan::Piece;
+use super::pieces::Piece;
 use crate::Error;
 
 const VARIABLE: &str = "STENCIL_ISA";
@@ -188,6 +188,32 @@ unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
             (j, soon) = (j + 1, ahead.after(soon));
             if j >= end {
                 break;
+            }
+        }
+    }
+    None
+}
+
+/// What a stage of a convoy does when the front is at a row.
+///
+/// # Safety
+/// As for [`Row::run`], on the stage's pieces.
+#[inline(always)]
+pub unsafe fn take_turn<R: Row, const VECTOR: usize>(
+    call: Call<'_>,
+    stage: usize,
+    [_, front, k]: [i64; 3],
+    lead: i64,
+    soon: Soon,
+) -> Option<Fault> {
+    let j = front + lead;
+    for &Piece { block: Block([is, js, ks]), enabled, .. } in call.pieces(stage) {
+        if js.has(j) & ks.has(k) {
+            let (call, len) = (Call { enabled, ..call }, is.len() as usize);
+            // SAFETY: the caller's promise, and the row is one of the piece.
+            let fault = unsafe { row::<R, VECTOR>(call, [is.start, opaque(j), k], len, j, soon) };
+            if fault.is_some() {
+                return fault;
             }
         }
     }

@@ -3,8 +3,9 @@
 pub use std::hint::{cold_path, select_unpredictable as select};
 pub use std::marker::PhantomData;
 pub use std::mem::MaybeUninit;
+use std::ops::Range;
 
-use stencil_core::geometry::Interval;
+use stencil_core::geometry::{Block, Interval};
 pub use stencil_core::scalar::Ops;
 use stencil_core::scalar::Value;
 
@@ -14,12 +15,13 @@ pub use super::blocks::{BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
-pub use super::isa::{Interpreted, Kernel, hidden, opaque};
+pub use super::isa::{Interpreted, Kernel, hidden, opaque, take_turn};
 #[cfg(target_arch = "x86_64")]
 pub use super::lanes::{Avx2, Avx512, LANES, Lanes, Vectors};
 #[cfg(target_arch = "x86_64")]
 pub use super::pack::Pack;
-pub use super::plan::Piece;
+pub use super::pieces::Piece;
+use super::plan::Plan;
 pub use super::search::{Furthest, Line, expected_level};
 
 /// One stage of a stencil.
@@ -34,7 +36,8 @@ pub trait Row {
     /// Whether it has [`Self::run_pair`].
     const HAS_PAIRS: bool = false;
 
-    /// Computes `len` points from `at` on, in a piece whose first row is `top`.
+    /// Computes `len` points from `at` on, in a piece whose first row is `top`. A convoy takes only the
+    /// row and the level of its front from `at`, and its stages' points from [`Call::pieces`].
     ///
     /// # Safety
     /// `call` is one of the stencil. Each access that the stage and its feeders list stays in its
@@ -202,12 +205,22 @@ impl Buffer {
     }
 }
 
-/// What is the same for all tiles of a call, and seldom needed.
+/// What few kernels need.
+#[derive(Clone, Copy)]
 pub struct Frame<'a> {
     pub(super) tables: &'a [RawTable],
     pub(super) lengths: [i64; 3],
     /// For each field that is given, the positions before which it may be assigned.
     pub(super) ends: &'a [Option<[i64; 3]>],
+    /// For a convoy: those of the tile, and each stage's part of them.
+    pub(super) pieces: &'a [Piece],
+    pub(super) ranges: &'a [(Range<usize>, Block)],
+}
+
+impl<'a> Frame<'a> {
+    pub(super) fn new(plan: &'a Plan, tables: &'a [RawTable]) -> Self {
+        Self { tables, lengths: plan.lengths, ends: &plan.ends, pieces: &[], ranges: &[] }
+    }
 }
 
 /// All that a kernel sees. Its accessors take the numbers that the stencil's table has.
@@ -244,6 +257,12 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn length(self, axis: usize) -> i64 {
         self.frame.lengths[axis]
+    }
+
+    /// What a stage of a convoy has in this tile.
+    #[inline(always)]
+    pub fn pieces(self, stage: usize) -> &'a [Piece] {
+        &self.frame.pieces[self.frame.ranges[stage].0.clone()]
     }
 
     /// Whether a check or a run-time loop of the stage applies to these points.

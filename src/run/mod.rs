@@ -19,6 +19,7 @@ mod lanes;
 #[cfg(target_arch = "x86_64")]
 mod pack;
 mod padding;
+mod pieces;
 mod plan;
 pub mod program;
 mod search;

@@ -5,10 +5,10 @@ use std::ops::Range;
 use stencil_core::geometry::{Axis, Block, Interval, PointSet};
 use stencil_core::ids::{Id, IdVec, RepeatId, ScalarId, StageId, TableId};
 use stencil_core::scalar::ScalarType;
-use stencil_core::table::{Stage, Switch, Table};
+use stencil_core::table::{Switch, Table};
 
-use super::ahead::Ahead;
 use super::call::Arguments;
+use super::pieces::{Piece, pieces_on_host};
 use super::shapes::{Accepted, accept};
 use super::storage::Storage;
 use super::tiling::Tiling;
@@ -80,43 +80,6 @@ fn has_entries(arguments: &Arguments<'_>, entries: &[(TableId, usize)]) -> bool 
     entries.iter().all(|&entry| arguments.has_entry(entry))
 }
 
-/// A block of a stage's points.
-#[derive(Clone, Copy, Debug)]
-pub struct Piece {
-    pub block: Block,
-    /// A bit for each of the stage's `checked` statements and `loops` that is computed here.
-    pub enabled: u64,
-    pub(super) ahead: Ahead,
-    /// The strides along J and K that all its buffers have, if rows may be joined there; or else 0.
-    pub(super) strides: [i64; 2],
-}
-
-impl Piece {
-    /// The block, with rows that follow each other in memory joined into one.
-    #[inline(always)]
-    pub fn rows(&self) -> Block {
-        if self.strides[0] == 0 { self.block } else { self.joined() }
-    }
-
-    /// Only tests ask.
-    pub fn is_braided(&self) -> bool {
-        self.ahead.is_braided()
-    }
-
-    #[inline(never)]
-    fn joined(&self) -> Block {
-        let mut block = self.block;
-        for (axis, stride) in [Axis::J, Axis::K].into_iter().zip(self.strides) {
-            if block[Axis::I].len() != stride {
-                break;
-            }
-            block[Axis::I].end = block[Axis::I].start + stride * block[axis].len();
-            block[axis] = Interval::point(block[axis].start);
-        }
-        block
-    }
-}
-
 /// A call's sizes, and the points that they give each stage.
 pub(super) struct Sizes<'a> {
     pub(super) table: &'a Table,
@@ -165,11 +128,7 @@ impl Plan {
         tuning: &Tuning,
     ) -> Result<Self, Error> {
         let layouts = arguments.layouts();
-        let stages = &table.schedule.stages;
-        let pieces = stages.map(|stage| match stage.feeds {
-            None => pieces(stage, accepted),
-            Some((last, extent)) => around(&pieces(&stages[last], accepted), &extent),
-        });
+        let pieces = pieces_on_host(&table.schedule, accepted);
         let sizes = Sizes { table, generics, layouts: &layouts, accepted, pieces: &pieces, tuning };
         let tilings: Vec<_> =
             table.schedule.phases.iter().map(|phase| Tiling::new(&sizes, phase)).collect();
@@ -208,33 +167,4 @@ impl Sizes<'_> {
     pub(super) fn hull(&self, stage: StageId) -> Block {
         self.pieces[stage].iter().fold(Block::EMPTY, |hull, piece| hull.hull(&piece.block))
     }
-}
-
-/// One piece with all points at `extent` from the others.
-fn around(others: &[Piece], extent: &Block) -> Vec<Piece> {
-    let hull = others.iter().fold(Block::EMPTY, |hull, piece| hull.hull(&piece.block));
-    others.iter().take(1).map(|&piece| Piece { block: hull.widen(extent), ..piece }).collect()
-}
-
-/// A stage's points, parted so that the same checks and loops are enabled throughout each piece.
-pub(super) fn pieces(stage: &Stage, accepted: &Accepted) -> Vec<Piece> {
-    let points = &accepted.demand.points;
-    let all = stage.steps.iter().fold(PointSet::default(), |all, &step| all.union(&points[step]));
-    let mut parts = vec![(all, 0)];
-    let loops = stage.loops.iter().map(|&repeat| &accepted.demand.looping[repeat]);
-    for (bit, own) in stage.checked.iter().map(|&step| &points[step]).chain(loops).enumerate() {
-        let halves = parts.into_iter().flat_map(|(part, enabled): (PointSet, u64)| {
-            [(part.intersect(own), enabled | 1 << bit), (part.subtract(own), enabled)]
-        });
-        parts = halves.filter(|(part, _)| !part.is_empty()).collect();
-    }
-    let blocks = |(part, enabled): (PointSet, u64)| {
-        part.blocks().into_iter().map(move |block| Piece {
-            block,
-            enabled,
-            ahead: Ahead::along_j(0),
-            strides: [0; 2],
-        })
-    };
-    parts.into_iter().flat_map(blocks).collect()
 }

@@ -23,6 +23,7 @@ fn take_turns(sizes: &Sizes<'_>, body: &[Lead], direction: Direction, reached: &
     body.iter().all(|Lead { offset, nest }| match nest {
         _ if *offset != 0 => false,
         Nest::March { axis: Axis::J, body, .. } => take_turns(sizes, body, direction, reached),
+        Nest::Stage(id) if sizes.table.schedule.convoy_of(*id).is_some() => false,
         Nest::Stage(id) => match &sizes.pieces[*id][..] {
             [] => true,
             [piece] => {

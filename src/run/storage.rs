@@ -152,13 +152,12 @@ impl Storage {
         spans: &IdVec<BufferId, Block>,
     ) -> Option<()> {
         let (schedule, mut bytes) = (&sizes.table.schedule, 0);
-        let feeders = tiling
+        let by_rows = tiling
             .stages
             .iter()
-            .map(|&id| &schedule.stages[id])
-            .filter(|stage| stage.feeds.is_some());
-        let fed: HashSet<_> =
-            feeders.flat_map(|stage| &stage.writes).map(|write| write.buffer).collect();
+            .filter(|&&id| schedule.stages[id].feeds.is_some() || schedule.convoy_of(id).is_some());
+        let writes = by_rows.flat_map(|&id| &schedule.stages[id].writes);
+        let fed: HashSet<_> = writes.map(|write| write.buffer).collect();
         for (&id, offsets) in &tiling.touched {
             let Placement::Private { windows } = schedule.placements[id] else { continue };
             let (buffer, axes) = (&mut self.buffers[id.index()], schedule.buffers[id].axes);

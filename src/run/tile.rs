@@ -6,8 +6,8 @@ use stencil_core::table::{Direction, Lead, Nest, Repeat, Schedule, Stage};
 
 use super::ahead::{Ahead, Onward};
 use super::execute::Job;
-use super::kernel::{Buffer, Call, Fault};
-use super::plan::Piece;
+use super::kernel::{Buffer, Call, Fault, Frame};
+use super::pieces::Piece;
 use super::storage::Home;
 use super::tiling::Tiling;
 use super::workspace::TileLists;
@@ -65,7 +65,8 @@ pub(super) unsafe fn run_tile(
             lists.pieces[first..].iter().fold(Block::EMPTY, |hull, one| hull.hull(&one.block));
         lists.ranges[id.index()] = (first..lists.pieces.len(), hull);
     }
-    let walk = Walk { job, tiling, tile, lists, call };
+    let frame = Frame { pieces: &lists.pieces, ranges: &lists.ranges, ..job.frame };
+    let walk = Walk { job, tiling, tile, lists, call: Call { frame: &frame, ..call } };
     let outcome =
         schedule.phases[phase].body.iter().try_for_each(|nest| walk.run(nest, &Block::ALL));
     outcome.map_err(|fault| describe(job, buffers, fault))
@@ -113,19 +114,8 @@ fn pieces_in(
     job.plan.pieces[id].iter().filter_map(move |piece| {
         let block = Some(piece.block.intersect(&needed)).filter(|block| !block.is_empty())?;
         let rows = Interval::new(block[Axis::J].start - stage.warm_up, block[Axis::J].end);
-        let by = |distance| match stage.space.has(Axis::K) {
-            true => Ahead::through_levels(distance, rows, piece.block[Axis::K]),
-            false => Ahead::along_j(distance),
-        };
-        let ahead = match (job.onward, tiling.braid) {
-            (Onward::AlongJ(rows), _) => Ahead::along_j(rows.max(tiling.rows_ahead)),
-            (Onward::Paced { top, pace }, _) => Ahead::paced(rows.start - top, pace),
-            (Onward::AsPlanned, Some(braid)) => {
-                let run = braid.run(rows.len());
-                by(run).braided(run, block[Axis::I].len(), braid)
-            }
-            (Onward::AsPlanned | Onward::NextLevel, _) => by(tiling.rows_ahead),
-        };
+        let reached = block.with(Axis::J, rows).with(Axis::K, piece.block[Axis::K]);
+        let ahead = ahead(job, tiling, stage, &reached);
         let strides = if ahead.is_braided() {
             [0; 2]
         } else {
@@ -133,6 +123,26 @@ fn pieces_in(
         };
         Some(Piece { block, ahead, strides, enabled: piece.enabled })
     })
+}
+
+/// For a kernel that takes the rows of `block`, and may prefetch on its levels.
+#[inline(always)]
+fn ahead(job: &Job<'_>, tiling: &Tiling, stage: &Stage, block: &Block) -> Ahead {
+    let Block([is, rows, levels]) = *block;
+    let by = |distance| match stage.space.has(Axis::K) {
+        true => Ahead::through_levels(distance, rows, levels),
+        false => Ahead::along_j(distance),
+    };
+    match (job.onward, tiling.braid) {
+        (Onward::AlongJ(rows), _) => Ahead::along_j(rows.max(tiling.rows_ahead)),
+        (Onward::Paced { top, pace }, _) => Ahead::paced(rows.start - top, pace),
+        (Onward::AsPlanned, _) if !tiling.prefetches => Ahead::idle(),
+        (Onward::AsPlanned, Some(braid)) => {
+            let run = braid.run(rows.len());
+            by(run).braided(run, is.len(), braid)
+        }
+        (Onward::AsPlanned | Onward::NextLevel, _) => by(tiling.rows_ahead),
+    }
 }
 
 #[cold]
@@ -238,6 +248,11 @@ impl Walk<'_> {
             .iter()
             .map(|lead| self.span(&lead.nest, axis).intersect(clip[axis]).shift(-lead.offset));
         let fronts = fronts.fold(Interval::EMPTY, Interval::hull);
+        if let Some(Lead { nest: Nest::Stage(first), .. }) = body.first()
+            && self.job.table.schedule.convoy_of(*first).is_some()
+        {
+            return self.convoy(*first, fronts, clip);
+        }
         let (step, mut done) = (self.tiling.steps[axis], 0);
         while done < fronts.len() {
             let front = match direction {
@@ -251,6 +266,20 @@ impl Walk<'_> {
             done += step;
         }
         Ok(())
+    }
+
+    /// Its kernel takes one point of each row for the front. In a march along K, `clip` has one level.
+    fn convoy(&self, first: StageId, fronts: Interval, clip: &Block) -> Result<(), Fault> {
+        if fronts.is_empty() {
+            return Ok(());
+        }
+        let stage = &self.job.table.schedule.stages[first];
+        let level = if stage.space.has(Axis::K) { clip[Axis::K] } else { Interval::ZERO };
+        let block = Block([Interval::ZERO, fronts, level]);
+        let levels = Interval::new(0, self.job.plan.domain[Axis::K].len());
+        let ahead = ahead(self.job, self.tiling, stage, &block.with(Axis::K, levels));
+        let piece = Piece { block, ahead, enabled: 0, strides: [0; 2] };
+        (self.job.run_stage)(first, self.call, &piece).map_or(Ok(()), Err)
     }
 
     /// The positions along an axis at which a nest has work in this tile.

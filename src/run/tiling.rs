@@ -27,6 +27,8 @@ const LONGEST_ROW: i64 = 2048;
 const LONGEST_WHOLE_ROW: i64 = 8192;
 /// More fields are streams enough for memory, without a braid.
 const MOST_BRAIDED: usize = 4;
+/// A core takes some of these points to notice a stream.
+const LONG_STRETCH: i64 = 8192;
 /// Shorter rows are fetched from memory too slowly, whatever they save in the cache.
 const SHORTEST_ROW: i64 = 256;
 /// To fill a step, a tile may have this many times the rows that fit the cache.
@@ -49,6 +51,7 @@ pub(super) struct Tiling {
     /// How many rows a prefetch reaches ahead.
     pub(super) rows_ahead: i64,
     pub(super) braid: Option<Braid>,
+    pub(super) prefetches: bool,
     pub(super) threads: usize,
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
@@ -99,6 +102,7 @@ impl Tiling {
             steps: [1; 3],
             rows_ahead: 1,
             braid: None,
+            prefetches: true,
             threads,
             is_reversed: tuning.is_reversed,
             touched,
@@ -113,6 +117,7 @@ impl Tiling {
         tiling.threads = tiling.threads.min(tiling.count() as usize);
         let point: i64 = tiling.shared(schedule).map(|id| sizes.element(id)).sum();
         tiling.braid = tiling.braid(sizes);
+        tiling.prefetches = !tiling.is_left_to_processor(sizes);
         tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling
@@ -147,6 +152,16 @@ impl Tiling {
             && strides.len() <= MOST_BRAIDED;
         let [len, rows] = [Axis::I, Axis::J].map(|axis| self.length(sizes, axis));
         Braid::new(rows, len, &strides).filter(|_| pays)
+    }
+
+    /// Whether it only moves long stretches, which AMD's cores fetch faster by themselves.
+    fn is_left_to_processor(&self, sizes: &Sizes<'_>) -> bool {
+        let [len, rows] = [Axis::I, Axis::J].map(|axis| self.length(sizes, axis));
+        let is_long = len >= LONGEST_ROW / 2
+            || len == sizes.accepted.geometry.domain[Axis::I].len() && len * rows >= LONG_STRETCH;
+        sizes.tuning.is_last_cache_near
+            && is_long
+            && self.stages.iter().all(|&id| sizes.table.schedule.stages[id].is_bound_by_memory())
     }
 
     pub(super) fn count(&self) -> i64 {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use stencil_core::geometry::Block;
 
 use super::kernel::Buffer;
-use super::plan::Piece;
+use super::pieces::Piece;
 use super::team::Taken;
 use crate::Error;
 use crate::field::Memory;

@@ -22,6 +22,7 @@ pub struct Options {
     /// Whether a march may.
     pub march: bool,
     pub chain: bool,
+    pub convoy: bool,
     pub search: bool,
     /// Whether loops are spelt in vectors, as LLVM will not vectorise them.
     pub packs: bool,
@@ -42,6 +43,7 @@ impl Default for Options {
             tile: true,
             march: true,
             chain: true,
+            convoy: true,
             search: true,
             packs: crate::cpu::are_packs_wanted(),
             most_loop_cost: 160,

@@ -15,6 +15,7 @@ pub enum Mechanism {
     Tile,
     March,
     Chain,
+    Convoy,
     Pair,
 }
 
@@ -32,7 +33,8 @@ impl Mechanism {
             Self::Search => ["one point at a time", "in vector lanes"],
             Self::Tile => ["shares tiles", "ends a pass over memory"],
             Self::March => ["joins a march", "starts a march"],
-            Self::Chain => ["its march is one kernel", "its march has a kernel for each loop"],
+            Self::Chain => ["its march is one kernel", "its march is no chain"],
+            Self::Convoy => ["its march goes row by row", "its march has a kernel for each loop"],
             Self::Pair => ["two levels at once with AVX-512", "one level at a time"],
         }
     }

@@ -67,6 +67,7 @@ pub fn random_options(rng: &mut Rng) -> Options {
         tile: mostly(),
         march: mostly(),
         chain: mostly(),
+        convoy: mostly(),
         search: mostly(),
         most_loop_cost,
         most_rows: if mostly() { 24 } else { 3 },

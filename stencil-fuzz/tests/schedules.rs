@@ -20,6 +20,7 @@ struct Run {
     row: i64,
     streams: bool,
     is_braided: bool,
+    prefetches: bool,
 }
 
 fn machine(threads: usize) -> Tuning {
@@ -61,6 +62,7 @@ fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -
             row: piece.rows()[Axis::I].len(),
             streams,
             is_braided: piece.is_braided(),
+            prefetches: piece.prefetches(),
         });
         None
     };
@@ -169,6 +171,36 @@ fn what_is_cached_or_in_short_stretches_is_not_braided() {
     {
         assert!(!runs("out = u[I + 1];", shape, &tuning).iter().any(|run| run.is_braided));
     }
+}
+
+#[test]
+fn only_light_loops_over_long_stretches_leave_prefetching_to_amd_cores() {
+    let prefetches = |body, shape, is_last_cache_near| {
+        let runs = runs(body, shape, &Tuning { is_last_cache_near, ..machine(1) });
+        runs.iter().any(|run| run.prefetches)
+    };
+    assert!(!prefetches("out += 2.0 * u;", [512, 512, 2], true));
+    assert!(prefetches("out += 2.0 * u;", [512, 512, 2], false));
+    assert!(prefetches("out += 2.0 * u;", [512, 4, 256], true));
+    assert!(prefetches("out = u.exp();", [512, 512, 2], true));
+    assert!(prefetches("out = u[K + 1] - u;", [512, 512, 2], true));
+}
+
+/// The lengths of the first two runs after the one that clears the sum.
+fn first_rows(body: &str) -> Vec<i64> {
+    let runs = runs(&format!("{body} out = u / reduce::sum_over(J, t);"), [100, 4, 1], &machine(1));
+    runs.iter().map(|run| run.block[Axis::I].len()).skip(1).take(2).collect()
+}
+
+#[test]
+fn a_narrow_gap_in_a_temporary_is_computed() {
+    assert_eq!(first_rows("let mut t = u.exp(); if I == 50 { t = 0.0; }"), [100, 1]);
+}
+
+#[test]
+fn a_wide_gap_or_one_that_could_fault_is_skipped() {
+    assert_eq!(first_rows("let mut t = u.exp(); if I >= 10 && I < 90 { t = 0.0; }"), [10, 10]);
+    assert_eq!(first_rows("let mut t = u[K.at(u as i32)]; if I == 50 { t = 0.0; }"), [50, 49]);
 }
 
 #[test]

@@ -86,6 +86,41 @@ fn legs_hand_each_point_its_own_values() -> Result<(), Error> {
     Ok(())
 }
 
+#[stencil]
+fn edged(u: &Field<f64>, out: &mut Field<f64>) {
+    let mut slope = (u[I + 1] - u[I - 1]) / u;
+    if I == 0 || I == I.len() - 1 {
+        slope = u;
+    }
+    let flux = if J < 0 { slope[J + 1] } else { slope / u[J + 1] };
+    assert!(u > 0.0, "no mass");
+    out = flux - flux[J - 1];
+}
+
+#[test]
+fn a_convoy_keeps_each_loop_to_its_own_points() -> Result<(), Error> {
+    assert!(edged::explain().to_string().contains("its march goes row by row"));
+    for shape in SHAPES {
+        let slope = |i, j, k| match i == 0 || i == shape[0] as isize - 1 {
+            true => rough([i, j, k]),
+            false => (rough([i + 1, j, k]) - rough([i - 1, j, k])) / rough([i, j, k]),
+        };
+        let flux = |i, j, k| match j {
+            ..0 => slope(i, j + 1, k),
+            0.. => slope(i, j, k) / rough([i, j + 1, k]),
+        };
+        let mut u = Field::from_fn(shape, [0, 1, 0], rough);
+        let mut out = u.zeros_like();
+        edged(&u, &mut out)?;
+        assert!(
+            out.positions().all(|[i, j, k]| out[[i, j, k]] == flux(i, j, k) - flux(i, j - 1, k))
+        );
+        u[shape.map(|len| len as isize / 2)] = -1.0;
+        assert!(edged(&u, &mut out).is_err_and(|error| error.to_string().contains("no mass")));
+    }
+    Ok(())
+}
+
 /// The `dev` profile spells it in packs.
 #[stencil]
 fn limit<T: Real>(u: &Field<T>, out: &mut Field<T>, is_strict: bool, power: i32) {

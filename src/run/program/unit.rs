@@ -13,7 +13,8 @@ use crate::run::call::{Arguments, Compiled, RawTable};
 use crate::run::execute::Job;
 use crate::run::isa::Isa;
 use crate::run::kernel::{Buffer, Call, Frame};
-use crate::run::plan::{Piece, Plan};
+use crate::run::pieces::Piece;
+use crate::run::plan::Plan;
 use crate::run::storage::Home;
 use crate::run::tile::Tiler;
 use crate::run::workspace::TileLists;
@@ -271,7 +272,7 @@ impl Queued {
             // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
             unsafe { self.compiled.kernels[stage.index()].run(self.isa, call, piece) }
         };
-        let frame = Frame { tables: &self.tables, lengths: plan.lengths, ends: &plan.ends };
+        let frame = Frame::new(plan, &self.tables);
         run(&Job {
             table: self.table,
             plan,

@@ -4,10 +4,12 @@
 //! supplies the loops around it, and a copy for each instruction set.
 
 mod arms;
+mod convoy;
 mod legs;
 mod levels;
 mod packs;
 mod point;
+mod prefetch;
 mod row;
 mod search;
 mod stage;
@@ -34,7 +36,11 @@ impl Compiled {
         let owner = |id| self.table.schedule.stages[id].feeds.map_or(id, |(last, _)| last);
         let stages = self.kernels.ids().filter(|&id| owner(id) == id);
         let stages = stages.map(|id| stage::emit(self, id, &types));
-        let names = self.kernels.ids().map(|id| name("Stage", owner(id).0));
+        let convoys = self.table.schedule.convoys.iter().map(|one| convoy::emit(one, &types));
+        let names = self.kernels.ids().map(|id| match self.table.schedule.convoy_of(id) {
+            Some(convoy) => name("Convoy", convoy[0].0.0),
+            None => name("Stage", owner(id).0),
+        });
         let operands = self.table.schedule.buffers.ids().filter_map(|id| self.define_operand(id));
         let arguments = quote!(<#(#types),*>);
         quote! {
@@ -45,6 +51,7 @@ impl Compiled {
                 static SHARED: Shared = Shared::new(#table) #cuda;
                 #(#operands)*
                 #(#stages)*
+                #(#convoys)*
 
                 #[inline]
                 pub(super) fn compiled<#(#types: Ops),*>() -> Compiled {

@@ -1,15 +1,11 @@
 //! A loop over a row, and the code that prepares and calls it.
 
-use std::collections::BTreeMap;
-
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::point::{Code, Point};
 use super::{name, rust_type};
-use crate::Compiled;
 use crate::geometry::Axis;
-use crate::ids::BufferId;
 use crate::oir::Place;
 use crate::table::{Placement, Stage};
 
@@ -26,25 +22,6 @@ pub struct RowLoop {
 pub struct Blocks<'a> {
     pub stage: &'a Stage,
     pub prefetched: Vec<Place>,
-}
-
-/// For each shared buffer among `loads`, the row that a march reaches first.
-pub fn leading_rows(compiled: &Compiled, stage: &Stage, loads: Vec<Place>) -> Vec<Place> {
-    let (schedule, sign) = (&compiled.table.schedule, stage.direction.sign() as i32);
-    let mut leading: BTreeMap<BufferId, Place> = BTreeMap::new();
-    for place in loads {
-        let lead = |place: &Place| place.offsets().map(|[i, j, k]| (sign * k, j, i));
-        let is_shared = schedule.placements[place.buffer] == Placement::Shared;
-        // One with fewer axes is read again and again, and so is cached.
-        let is_row = schedule.buffers[place.buffer].axes == stage.space;
-        if is_shared && is_row && lead(&place).is_some() {
-            let best = leading.entry(place.buffer).or_insert(place);
-            if lead(&place) > lead(best) {
-                *best = place;
-            }
-        }
-    }
-    leading.into_values().collect()
 }
 
 pub fn row_loop(
@@ -87,8 +64,7 @@ pub fn row_loop(
     let (Some(blocks), Some(last)) = (blocks, names.last()) else {
         return RowLoop { definition, call: quote!(#prepare let from = 0_usize; #part), gathers };
     };
-    let Block { rows: further, fetch, fetch_outputs, start, outputs, end, streams } =
-        block(point, &blocks, &rows);
+    let Block { rows: further, fetch, start, outputs, end, streams } = block(point, &blocks, &rows);
     let block = call(quote!(BLOCK), &outputs);
     let spoilt = if may_repeat && point.updates() { &names[..] } else { &[] };
     let copies: Vec<_> = (0..spoilt.len()).map(|number| name("spared", number)).collect();
@@ -96,7 +72,7 @@ pub fn row_loop(
         #prepare
         #further
         in_blocks::<VECTOR, _>(#last, len, #may_repeat #(& !#streams)*, #[inline(always)] move |from, len, spared| {
-            if len > BLOCK / 4 { #fetch #fetch_outputs }
+            if len > BLOCK / 4 { #fetch }
             #(let #copies = Spared::new(#spoilt, spared);)*
             let fault = #part;
             #(#copies.put_back();)*
@@ -118,8 +94,6 @@ struct Block {
     /// Finds the rows to prefetch.
     rows: TokenStream,
     fetch: TokenStream,
-    /// A block does this as it stores.
-    fetch_outputs: TokenStream,
     start: TokenStream,
     outputs: Vec<TokenStream>,
     end: TokenStream,
@@ -154,9 +128,14 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
         );
         block.start.extend(quote!(let mut #lane = Lane::<_, BLOCK>::EMPTY;));
         block.outputs.push(quote!(#lane.0.as_mut_slice()));
-        block.end.extend(quote!(#lane.store::<VECTOR>(#row, from, #later.wrapping_add(soon.reached(from)), #streams);));
-        block.fetch_outputs.extend(quote!(if !#streams { prefetch(#later, soon.reached(from)); }));
+        block.end.extend(quote!(#lane.store::<VECTOR>(#row, from, #streams);));
+        block.fetch.extend(quote!(if !#streams { prefetch(#later, soon.reached(from)); }));
         block.streams.push(streams);
+    }
+    // The test would cost other loops a few percent.
+    if blocks.stage.is_bound_by_memory() {
+        let fetch = &block.fetch;
+        block.fetch = quote!(if soon.is_wanted() { #fetch });
     }
     block
 }

@@ -4,7 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::point::Point;
-use super::row::{Blocks, RowLoop, leading_rows, row_loop};
+use super::prefetch::{leading_rows, prefetched};
+use super::row::{Blocks, RowLoop, row_loop};
 use super::{name, rust_type, search};
 use crate::Compiled;
 use crate::analysis::cost;
@@ -32,7 +33,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
         (Work::Search, _) => search::row_loop(&point, id, types),
         (Work::Kernel, Some(links)) => chain(compiled, stage, links, id, types),
         (Work::Kernel, None) => {
-            let prefetched = leading_rows(compiled, stage, kernel.loads(&compiled.stencil));
+            let prefetched = prefetched(compiled, id);
             let blocks = (row == Some(Axis::I)).then_some(Blocks { stage, prefetched });
             row_loop(&point, &name("points", id.0), blocks, types)
         }

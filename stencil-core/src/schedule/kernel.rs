@@ -10,7 +10,7 @@ use super::share;
 use crate::analysis::cost;
 use crate::compile::Options;
 use crate::geometry::{Axes, Axis, Block};
-use crate::ids::{BufferId, ExprId, IdVec, SiteId, StageId};
+use crate::ids::{BufferId, CondId, ExprId, IdVec, SiteId, StageId};
 use crate::oir::{Action, Expr, Place, Statement, Stencil};
 use crate::scalar::Op;
 use crate::table::{Direction, Node, Site, Stage, Ty, Work};
@@ -149,6 +149,7 @@ fn build_one(
         loops: Vec::new(),
         extent: Block::EMPTY,
         is_sink: false,
+        is_unconditional: sweep.is_none() && members.iter().all(|one| one.mask == CondId::TRUE),
         is_copy: false,
         joins: parallel,
         feeds: None,

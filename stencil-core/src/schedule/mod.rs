@@ -1,6 +1,7 @@
 //! Decides how the statements run: in which loops, on which tiles, and with what storage.
 
 mod chain;
+mod convoy;
 mod fuse;
 mod kernel;
 mod nest;
@@ -70,9 +71,12 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
     let phases: Vec<_> = phases.collect();
     let buffers = rewriter.stencil.buffers.clone();
     storage::find_windows(&phases, &stages, &buffers, &mut placements);
-    let mut schedule = Schedule { buffers, placements, stages, phases };
+    let mut schedule = Schedule { buffers, placements, stages, phases, convoys: Vec::new() };
     let chainer = chain::Chainer { rewriter, kernels: &kernels, members: &members, options };
     let chains = if options.chain { chainer.chain_marches(&mut schedule) } else { Chains::new() };
+    if options.convoy {
+        convoy::form_convoys(rewriter, &members, &mut schedule);
+    }
     let pairs = pair::pair_levels(rewriter, &schedule, &kernels);
     Scheduled { schedule, chains, pairs, searches, kernels, members }
 }

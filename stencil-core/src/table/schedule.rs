@@ -15,6 +15,14 @@ pub struct Schedule {
     pub stages: IdVec<StageId, Stage>,
     /// Each phase sees all that the earlier ones write, as if they had finished on all tiles.
     pub phases: Vec<Phase>,
+    /// The marches along J that are one kernel, which each of their stages names. Each stage has its lead.
+    pub convoys: Vec<Vec<(StageId, i64)>>,
+}
+
+impl Schedule {
+    pub fn convoy_of(&self, stage: StageId) -> Option<&[(StageId, i64)]> {
+        self.convoys.iter().map(Vec::as_slice).find(|all| all.iter().any(|one| one.0 == stage))
+    }
 }
 
 /// Where a buffer's values are kept.
@@ -57,6 +65,8 @@ pub struct Stage {
     pub extent: Block,
     /// Whether the stage has an effect beyond a tile's scratch memory.
     pub is_sink: bool,
+    /// Whether no region or section limits its statements.
+    pub is_unconditional: bool,
     /// Whether it only stores its one read, at the same point.
     pub is_copy: bool,
     /// The axes along which rows that follow each other in memory can be run as one.
@@ -76,6 +86,13 @@ pub struct Stage {
 impl Stage {
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.reads.iter().chain(&self.writes)
+    }
+
+    /// Whether it touches no neighbour, and computes next to nothing.
+    pub fn is_bound_by_memory(&self) -> bool {
+        !self.is_swept
+            && self.cost as usize <= 3 * self.accesses().count()
+            && self.accesses().all(|access| access.moves_along().is_empty())
     }
 
     /// A piece has a bit for each of `checked`, and then for each of `loops`.

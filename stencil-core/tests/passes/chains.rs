@@ -11,7 +11,7 @@ fn chains(body: &str) -> String {
     let compiled = compile(lower(body), &Options::default());
     let (printer, exprs) = (Printer::new(&compiled.stencil), &compiled.stencil.exprs);
     let decisions = compiled.decisions();
-    let declined = decisions.lines().filter(|line| line.contains("a kernel for each loop"));
+    let declined = decisions.lines().filter(|line| line.contains("is no chain"));
     let mut text: String = declined.map(|line| format!("{line}\n")).collect();
     for link in compiled.chains.values().flatten() {
         let (row, extent, margins) = (link.first_row, link.extent, link.margins.len());
@@ -58,7 +58,7 @@ fn the_newest_row_at_a_neighbour_takes_a_second_loop() {
 #[test]
 fn a_march_that_can_fault_is_no_chain() {
     expect![[r#"
-        out: its march has a kernel for each loop: a loop can fault
+        out: its march is no chain: a loop can fault
     "#]]
     .assert_eq(&chains("let t = u.exp(); out = t[J + 1] - t[J - 1] + a[K.at(level)];"));
 }
@@ -66,7 +66,7 @@ fn a_march_that_can_fault_is_no_chain() {
 #[test]
 fn a_march_whose_first_loop_reads_the_output_is_no_chain() {
     expect![[r#"
-        x: its march has a kernel for each loop: not all its loops only feed the last
+        x: its march is no chain: not all its loops only feed the last
     "#]]
     .assert_eq(&chains("let t = x.exp(); x = t[J + 1] - t[J - 1];"));
 }

@@ -23,6 +23,7 @@ fn a_read_at_a_neighbour_parts_two_loops() {
     check_schedule(
         "x = a + b; out = x[I + 1];",
         expect![[r#"
+            // out: its march goes row by row: 2 loops in one kernel
             // x: not fused: read after write of `x` at another point
             tiles along [JK]:
               march forward along K:
@@ -41,6 +42,7 @@ fn overwriting_what_a_neighbour_reads_parts_two_loops() {
         "out = x[I + 1]; x = a;",
         expect![[r#"
             // out: not fused: write after read of `x` at another point
+            // x: its march goes row by row: 2 loops in one kernel
             tiles along [JK]:
               march forward along K:
                 march forward along J:
@@ -71,6 +73,7 @@ fn loops_with_nothing_in_common_stay_apart() {
     check_schedule(
         "x = 2.0 * a; out = 2.0 * b;",
         expect![[r#"
+            // out: its march has a kernel for each loop: without neighbours, its rows may be joined
             tiles along [IJK]:
               march forward along K:
                 march forward along J:
@@ -104,6 +107,7 @@ fn statements_on_other_points_stay_apart() {
     check_schedule(
         "x = u; if I > 0 { out = x; }",
         expect![[r#"
+            // out: its march has a kernel for each loop: without neighbours, its rows may be joined
             // x: not fused: it is computed on other points than the next
             tiles along [IJK]:
               march forward along K:
@@ -121,6 +125,7 @@ fn a_full_loop_takes_no_more() {
     check_schedule(
         "x = u.powf(a).powf(b); out = a.powf(u).powf(x);",
         expect![[r#"
+            // out: its march has a kernel for each loop: without neighbours, its rows may be joined
             // x: not fused: the next loop is full
             tiles along [IJK]:
               march forward along K:

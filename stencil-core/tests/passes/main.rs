@@ -3,6 +3,7 @@
 //! Values are tested elsewhere, against the oracle. `UPDATE_EXPECT=1` rewrites the snapshots.
 
 mod chains;
+mod convoys;
 mod extents;
 mod fusion;
 mod graph;

@@ -27,7 +27,8 @@ fn an_output_that_is_read_at_neighbours_keeps_that_axis_whole() {
     check_schedule(
         "x = u; out = x[J + 1];",
         expect![[r#"
-            // out: its march has a kernel for each loop: not all its loops only feed the last
+            // out: its march is no chain: not all its loops only feed the last
+            // out: its march goes row by row: 2 loops in one kernel
             // x: not fused: read after write of `x` at another point
             tiles along [IK]:
               march forward along K:

@@ -11,6 +11,7 @@ fn a_column_sum_takes_its_operand_level_by_level() {
         expect![[r#"
             // reduced: not fused: a reduction has a loop of its own
             // sum_over: not fused: a reduction has a loop of its own
+            // sum_over: its march has a kernel for each loop: a loop is a reduction or a search, or has other axes
             // reduced: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
             // sum_over: a tile's scratch over [IJ]
             tiles along [IJ]:
@@ -37,6 +38,7 @@ fn a_norm_takes_its_operand_row_by_row() {
             // reduced: not fused: a reduction has a loop of its own
             // max: not fused: a reduction has a loop of its own
             // max: ends a pass over memory: tiles cannot be cut along IJK, as an output lacks it
+            // max: its march has a kernel for each loop: a loop is a reduction or a search, or has other axes
             // max#2: not fused: a reduction has a loop of its own
             // max#2: ends a pass over memory: what follows needs the whole reduction
             // max#3: not fused: a reduction has a loop of its own
@@ -80,6 +82,7 @@ fn what_needs_a_whole_sum_waits_for_it() {
             // reduced: not fused: a reduction has a loop of its own
             // sum_over: not fused: a reduction has a loop of its own
             // sum_over: ends a pass over memory: what follows needs the whole reduction
+            // sum_over: its march has a kernel for each loop: a loop is a reduction or a search, or has other axes
             // reduced: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
             // sum_over: a whole array over [IK]
             tiles along [IK]:

@@ -11,6 +11,7 @@ fn each_region_stores_its_own_value() {
         expect![[r#"
             // out: split by region: each region stores its own value
             // out: not fused: it is computed on other points than the next
+            // out: its march has a kernel for each loop: without neighbours, its rows may be joined
             tiles along [IJK]:
               march forward along K:
                 march forward along J:
@@ -27,6 +28,7 @@ fn regions_meet_in_a_temporary_that_is_read_at_an_offset() {
     check_schedule(
         "let t = if I == 0 { a } else { b }; out = t - t[I - 1];",
         expect![[r#"
+            // out: its march goes row by row: 3 loops in one kernel
             // value: not fused: read after write of `value` at another point
             // value: not fused: it is computed on other points than the next
             // t: inlined: it is no more than a load
@@ -63,6 +65,7 @@ fn a_branch_on_position_stays_a_region() {
         "if K == 0 { out = a; } else { out = b; }",
         expect![[r#"
             // out: not fused: it is computed on other points than the next
+            // out: its march has a kernel for each loop: its loops have levels of their own
             tiles along [IJK]:
               march forward along K:
                 march forward along J:
@@ -109,7 +112,8 @@ fn each_value_gets_its_own_name() {
     check_schedule(
         "let mut t = a.exp(); x = t + t[J + 1]; t = b.exp(); out = t;",
         expect![[r#"
-            // out: its march has a kernel for each loop: not all its loops only feed the last
+            // out: its march is no chain: not all its loops only feed the last
+            // out: its march goes row by row: 3 loops in one kernel
             // t: not recomputed: 2 x 41 operations cost more than memory
             // t: not fused: read after write of `t` at another point
             // t#2: fused: with what depends on it
@@ -134,6 +138,7 @@ fn a_partial_assignment_keeps_the_name() {
     check_schedule(
         "let mut t = a.exp(); if K == 0 { t = b; } out = t;",
         expect![[r#"
+            // out: its march has a kernel for each loop: without neighbours, its rows may be joined
             // t: not fused: it is computed on other points than the next
             // t: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
             tiles along [IJK]:
@@ -167,6 +172,7 @@ fn an_assertion_keeps_what_it_reads() {
     check_schedule(
         "let t = a.exp(); assert!(t < 9.0); out = b;",
         expect![[r#"
+            // out: its march has a kernel for each loop: without neighbours, its rows may be joined
             // t: fused: with what depends on it
             // mask: inlined: one statement reads it
             // t: a register
@@ -213,6 +219,7 @@ fn a_costly_temporary_is_not_recomputed() {
     check_schedule(
         "let t = u.exp(); out = t - t[I - 1];",
         expect![[r#"
+            // out: its march goes row by row: 2 loops in one kernel
             // t: not recomputed: 2 x 41 operations cost more than memory
             // t: not fused: read after write of `t` at another point
             // t: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
@@ -232,6 +239,7 @@ fn a_temporary_is_not_recomputed_from_what_has_changed() {
     check_schedule(
         "let t = 2.0 * x; x = a; out = t[I - 1];",
         expect![[r#"
+            // out: its march goes row by row: 3 loops in one kernel
             // t: not recomputed: `x` changes before it is read
             // t: not fused: it is computed on other points than the next
             // t: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
@@ -254,7 +262,8 @@ fn an_update_that_reads_neighbours_gets_a_buffer() {
         "x = x[J + 1] + x[J - 1];",
         expect![[r#"
             // x: buffered: its update reads other points of it
-            // x: its march has a kernel for each loop: not all its loops only feed the last
+            // x: its march is no chain: not all its loops only feed the last
+            // x: its march goes row by row: 2 loops in one kernel
             // new x: not fused: write after read of `x` at another point
             // new x: a tile's scratch over [IJK], a ring of 2 along J, a ring of 1 along K
             tiles along [IK]:

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use stencil::__private::kernel::{self, Fault, Piece};
 use stencil_core::Compiled;
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
-use stencil_core::ids::{BufferId, IdVec, StageId};
+use stencil_core::ids::{BufferId, Id, IdVec, StageId};
 use stencil_core::interpret::{Inputs, LANES, Memory};
 use stencil_core::scalar::{Op, Value};
 use stencil_core::table::{Access, Direction, Node, Stage, Work};
@@ -65,12 +65,39 @@ impl<'a> Kernels<'a> {
     }
 
     pub fn run(&mut self, id: StageId, call: kernel::Call<'_>, piece: &Piece) -> Option<Fault> {
-        self.run_chain(id, call, piece).unwrap_or_else(|problem| {
+        let outcome = match self.compiled.table.schedule.convoy_of(id) {
+            Some(convoy) => self.run_convoy(convoy, call, &piece.block),
+            None => self.run_chain(id, call, piece),
+        };
+        outcome.unwrap_or_else(|problem| {
             let Block([is, js, ks]) = piece.block;
             self.problem.get_or_insert(format!("{problem}: stage {} on [{is}, {js}, {ks}]", id.0));
             assert!(self.pieces < 2 * MOST_PIECES, "the call does not end");
             None
         })
+    }
+
+    fn run_convoy(
+        &mut self,
+        convoy: &[(StageId, i64)],
+        call: kernel::Call<'_>,
+        fronts: &Block,
+    ) -> Result<Option<Fault>, Problem> {
+        for [_, front, k] in points(fronts, Direction::Forward, false) {
+            for &(id, lead) in convoy {
+                let line =
+                    Block([Interval::ALL, Interval::point(front + lead), Interval::point(k)]);
+                for mut row in call.pieces(id.index()).iter().copied() {
+                    row.block = row.block.intersect(&line);
+                    if !row.block.is_empty()
+                        && let fault @ Some(_) = self.try_run(id, call, &row)?
+                    {
+                        return Ok(fault);
+                    }
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// A stage that has feeders takes each row in turn with theirs. None of them can fault.

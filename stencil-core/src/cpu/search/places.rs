@@ -7,7 +7,7 @@ use quote::quote;
 
 use crate::cpu::name;
 use crate::cpu::point::{Code, Point};
-use crate::cpu::row::leading_rows;
+use crate::cpu::prefetch::leading_rows;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId, StageId};
 use crate::oir::{Index, Place};

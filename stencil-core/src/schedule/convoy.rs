@@ -1,0 +1,80 @@
+//! Makes one kernel of a march along J that is no chain. Its loops take each row in turn.
+//!
+//! Pattern: a march of loops along I within one level, none of them in a sweep.
+//! Condition: they are few, one runs on all levels, and one reads a horizontal neighbour. Otherwise the
+//! run time may find better, in sequences and joined rows.
+//! Rewrite: the march advances a row at a time, without a call for each loop. Each loop keeps its own
+//! points, so it may have regions, checks and outputs.
+
+use super::Members;
+use crate::decisions::Mechanism;
+use crate::geometry::{Axes, Axis};
+use crate::ids::{CondId, StageId};
+use crate::oir::Stencil;
+use crate::table::{Nest, Schedule, Stage, Work};
+use crate::transform::Rewriter;
+
+/// More would take LLVM long, and push each other's rows out of the first cache.
+const MOST_LOOPS: usize = 16;
+
+pub fn form_convoys(rewriter: &mut Rewriter, members: &Members, schedule: &mut Schedule) {
+    let masks: Vec<_> = rewriter.stencil.statements().iter().map(|one| one.mask).collect();
+    let mut marches = Vec::new();
+    for nest in schedule.phases.iter().flat_map(|phase| &phase.body) {
+        find(nest, false, &mut marches);
+    }
+    for (march, is_within_levels) in marches {
+        let stages = Vec::from_iter(march.iter().map(|&(id, _)| &schedule.stages[id]));
+        let subject = stages.iter().rev().find_map(|stage| stage.writes.last());
+        let is_candidate = stages.iter().all(|stage| stage.feeds.is_none() && !stage.is_swept);
+        let Some(subject) = subject.filter(|_| is_candidate) else { continue };
+        let masks = march.iter().filter_map(|&(id, _)| Some(masks[*members[id].last()?]));
+        match check(&rewriter.stencil, &stages, masks, is_within_levels) {
+            Err(reason) => rewriter.decisions.decline(Mechanism::Convoy, subject.buffer, reason),
+            Ok(()) => {
+                let reason = format!("{} loops in one kernel", march.len());
+                rewriter.decisions.fire(Mechanism::Convoy, subject.buffer, reason);
+                schedule.convoys.push(march);
+            }
+        }
+    }
+}
+
+fn check(
+    stencil: &Stencil,
+    stages: &[&Stage],
+    mut masks: impl Iterator<Item = CondId>,
+    is_within_levels: bool,
+) -> Result<(), &'static str> {
+    let space = if is_within_levels { Axes::IJK } else { Axes::IJK - Axes::K };
+    let mut reads = stages.iter().flat_map(|stage| &stage.reads);
+    if stages.iter().any(|stage| stage.work != Work::Kernel || stage.space != space) {
+        Err("a loop is a reduction or a search, or has other axes")
+    } else if masks.all(|mask| stencil.conds.axes(mask, |_| Axes::IJK).has(Axis::K)) {
+        Err("its loops have levels of their own")
+    } else if reads.all(|read| (read.moves_along() - Axes::K).is_empty()) {
+        Err("without neighbours, its rows may be joined")
+    } else if stages.len() > MOST_LOOPS {
+        Err("it has too many loops")
+    } else {
+        Ok(())
+    }
+}
+
+/// Adds each march along J that holds only stages, with their leads; and whether it is within one along K.
+fn find(nest: &Nest, is_within_levels: bool, marches: &mut Vec<(Vec<(StageId, i64)>, bool)>) {
+    match nest {
+        Nest::Stage(_) | Nest::Repeat(..) | Nest::March { axis: Axis::I, .. } => {}
+        Nest::March { axis: Axis::J, body, .. } => {
+            let stages = body.iter().map(|lead| match lead.nest {
+                Nest::Stage(id) => Some((id, lead.offset)),
+                _ => None,
+            });
+            let stages = stages.collect::<Option<Vec<_>>>().filter(|stages| stages.len() > 1);
+            marches.extend(stages.map(|stages| (stages, is_within_levels)));
+        }
+        Nest::March { axis: Axis::K, body, .. } => {
+            body.iter().for_each(|lead| find(&lead.nest, true, marches));
+        }
+    }
+}
