@@ -61,7 +61,13 @@ pub fn compile(source: &Stencil, footprint: &Footprint, options: &Options) -> Ke
     let (placements, is_loose) =
         (placements.collect(), all.stages.ids().map(|id| all.is_loose(id)).collect());
     let Stencil { buffers, sites, .. } = all.rewriter.stencil;
-    let schedule = Schedule { buffers, placements, stages: all.stages, phases: Vec::new() };
+    let schedule = Schedule {
+        buffers,
+        placements,
+        stages: all.stages,
+        phases: Vec::new(),
+        convoys: Vec::new(),
+    };
     let table = Table {
         footprint: footprint.clone(),
         schedule,
