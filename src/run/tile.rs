@@ -270,6 +270,7 @@ impl Walk<'_> {
 
     /// Its kernel takes one point of each row for the front. In a march along K, `clip` has one level.
     fn convoy(&self, first: StageId, fronts: Interval, clip: &Block) -> Result<(), Fault> {
+        debug_assert_eq!([clip[Axis::I], clip[Axis::J]], [Interval::ALL; 2]);
         if fronts.is_empty() {
             return Ok(());
         }

@@ -139,7 +139,8 @@ impl Tiling {
     fn braid(&self, sizes: &Sizes<'_>) -> Option<Braid> {
         let (schedule, tuning) = (&sizes.table.schedule, sizes.tuning);
         let mut kernels = self.stages.iter().filter(|&&id| schedule.stages[id].feeds.is_none());
-        let space = schedule.stages[*kernels.next()?].space;
+        let kernel = *kernels.next()?;
+        let space = schedule.stages[kernel].space;
         let fields = self.shared(schedule).filter(|&id| schedule.buffers[id].axes == space);
         let strides = fields.map(|id| {
             let layout = sizes.layouts[schedule.buffers[id].role.field()?.index()]?;
@@ -149,6 +150,7 @@ impl Tiling {
         let pays = !tuning.is_last_cache_near
             && self.bytes(sizes) > tuning.last_cache
             && kernels.next().is_none()
+            && schedule.convoy_of(kernel).is_none()
             && strides.len() <= MOST_BRAIDED;
         let [len, rows] = [Axis::I, Axis::J].map(|axis| self.length(sizes, axis));
         Braid::new(rows, len, &strides).filter(|_| pays)

@@ -26,8 +26,8 @@ pub fn form_convoys(rewriter: &mut Rewriter, members: &Members, schedule: &mut S
     for (march, is_within_levels) in marches {
         let stages = Vec::from_iter(march.iter().map(|&(id, _)| &schedule.stages[id]));
         let subject = stages.iter().rev().find_map(|stage| stage.writes.last());
-        let is_candidate = stages.iter().all(|stage| stage.feeds.is_none() && !stage.is_swept);
-        let Some(subject) = subject.filter(|_| is_candidate) else { continue };
+        let is_chain = stages.iter().any(|stage| stage.feeds.is_some());
+        let Some(subject) = subject.filter(|_| !is_chain) else { continue };
         let masks = march.iter().filter_map(|&(id, _)| Some(masks[*members[id].last()?]));
         match check(&rewriter.stencil, &stages, masks, is_within_levels) {
             Err(reason) => rewriter.decisions.decline(Mechanism::Convoy, subject.buffer, reason),
@@ -48,7 +48,9 @@ fn check(
 ) -> Result<(), &'static str> {
     let space = if is_within_levels { Axes::IJK } else { Axes::IJK - Axes::K };
     let mut reads = stages.iter().flat_map(|stage| &stage.reads);
-    if stages.iter().any(|stage| stage.work != Work::Kernel || stage.space != space) {
+    if stages.iter().any(|stage| stage.is_swept) {
+        Err("it is part of a sweep")
+    } else if stages.iter().any(|stage| stage.work != Work::Kernel || stage.space != space) {
         Err("a loop is a reduction or a search, or has other axes")
     } else if masks.all(|mask| stencil.conds.axes(mask, |_| Axes::IJK).has(Axis::K)) {
         Err("its loops have levels of their own")
@@ -64,6 +66,7 @@ fn check(
 /// Adds each march along J that holds only stages, with their leads; and whether it is within one along K.
 fn find(nest: &Nest, is_within_levels: bool, marches: &mut Vec<(Vec<(StageId, i64)>, bool)>) {
     match nest {
+        // A convoy runs its loops on all their points in a row, so no march along I may clip them.
         Nest::Stage(_) | Nest::Repeat(..) | Nest::March { axis: Axis::I, .. } => {}
         Nest::March { axis: Axis::J, body, .. } => {
             let stages = body.iter().map(|lead| match lead.nest {

@@ -23,9 +23,13 @@ fn regions_checks_and_outputs_go_in_a_convoy() {
 }
 
 #[test]
-fn sections_reductions_and_loops_without_neighbours_form_no_convoy() {
+fn sections_sweeps_reductions_and_loops_without_neighbours_form_no_convoy() {
     for (body, reason) in [
         ("if K == 0 { out = u[I + 1]; } else { out = a[J + 1]; }", "levels of their own"),
+        (
+            "for K in forward(1..) { out = out[K - 1] + u[I + 1]; if J == 0 { out = a; } }",
+            "a sweep",
+        ),
         ("out = u; if J == 0 { out = a; }", "without neighbours"),
         ("out = u / reduce::sum_over(I, u[J + 1]);", "a reduction"),
     ] {

@@ -197,6 +197,7 @@ fn a_temporary_gets_a_level_more_to_share_a_loop() {
         "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = u * u; }",
         expect![[r#"
             // out: fused: with what depends on it
+            // t: its march has a kernel for each loop: it is part of a sweep
             // t: a tile's scratch over [IJK], a ring of 2 along K
             tiles along [IJ]:
               march forward along K:
@@ -216,6 +217,7 @@ fn a_temporary_gets_no_level_that_would_need_a_halo() {
         "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = b[K + 1] * u; }",
         expect![[r#"
             // out: not fused: it is computed on other points than the next
+            // t: its march has a kernel for each loop: it is part of a sweep
             // t: a tile's scratch over [IJK], a ring of 2 along K
             tiles along [IJ]:
               march forward along K:

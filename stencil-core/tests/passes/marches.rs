@@ -107,6 +107,7 @@ fn sweeps_of_one_direction_merge() {
          for K in forward(1..) { x = x[K - 1] + a; }
          out = x * b;",
         expect![[r#"
+            // out: its march has a kernel for each loop: it is part of a sweep
             tiles along [IJ]:
               march forward along K:
                 march forward along J:
@@ -128,6 +129,7 @@ fn sweeps_of_opposite_directions_stay_apart() {
          for K in backward(..-1) { out = out[K + 1] + t; }",
         expect![[r#"
             // out: starts a march: it runs the other way
+            // t: its march has a kernel for each loop: it is part of a sweep
             // t: a tile's scratch over [IJK]
             tiles along [IJ]:
               march forward along K:
@@ -148,6 +150,7 @@ fn a_sweep_keeps_only_the_levels_that_it_looks_back_on() {
     check_schedule(
         "let mut t = a; for K in forward(2..) { t += t[K - 2]; out = t; }",
         expect![[r#"
+            // out: its march has a kernel for each loop: it is part of a sweep
             // t: fused: with what depends on it
             // t: a tile's scratch over [IJK], a ring of 3 along K
             tiles along [IJ]:
