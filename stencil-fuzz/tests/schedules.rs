@@ -180,6 +180,7 @@ fn only_light_loops_over_long_stretches_leave_prefetching_to_amd_cores() {
         runs.iter().any(|run| run.prefetches)
     };
     assert!(!prefetches("out += 2.0 * u;", [512, 512, 2], true));
+    assert!(!prefetches("out += 2.0 * u;", [128, 128, 80], true));
     assert!(prefetches("out += 2.0 * u;", [512, 512, 2], false));
     assert!(prefetches("out += 2.0 * u;", [512, 4, 256], true));
     assert!(prefetches("out = u.exp();", [512, 512, 2], true));
