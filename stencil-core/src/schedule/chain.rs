@@ -7,13 +7,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::rows::RowMarch;
 use super::{Kernel, Members};
 use crate::compile::Options;
 use crate::decisions::Mechanism;
 use crate::geometry::{Axes, Axis, Block, Interval};
 use crate::ids::{BufferId, CondId, IdVec, StageId};
 use crate::oir::{Expr, Index, Place};
-use crate::table::{Lead, Nest, Placement, Schedule, Shift, Work};
+use crate::table::{Placement, Schedule, Shift, Work};
 use crate::transform::Rewriter;
 
 /// A stage that reaches further along I shares a loop only if its surplus points cost no more.
@@ -50,16 +51,12 @@ pub struct Chainer<'a> {
 }
 
 impl Chainer<'_> {
-    pub fn chain_marches(mut self, schedule: &mut Schedule) -> Chains {
-        let (mut marches, mut chains) = (Vec::new(), Chains::new());
-        schedule
-            .phases
-            .iter()
-            .flat_map(|phase| &phase.body)
-            .for_each(|nest| find(nest, &mut marches));
+    pub fn chain_marches(mut self, marches: &[RowMarch], schedule: &mut Schedule) -> Chains {
+        let mut chains = Chains::new();
         let users = Users::of(schedule);
         let masks: Vec<_> = self.rewriter.stencil.statements().iter().map(|one| one.mask).collect();
-        for march in marches {
+        let marches = marches.iter().map(RowMarch::leads_over_last);
+        for march in marches.filter(|march| march.iter().any(|&(_, lead)| lead != 0)) {
             let last = march[march.len() - 1].0;
             let Some(subject) = schedule.stages[last].writes.last().map(|write| write.buffer)
             else {
@@ -232,23 +229,6 @@ impl Chainer<'_> {
             .late
             .retain(|place, first| *first > merged.first_row && !rings.contains(&place.buffer));
         merged
-    }
-}
-
-/// Adds each march along J that holds only stages, with their leads over the last.
-fn find(nest: &Nest, marches: &mut Vec<Vec<(StageId, i64)>>) {
-    match nest {
-        Nest::Stage(_) | Nest::Repeat(..) => {}
-        Nest::March { axis: Axis::J, body, .. } => {
-            let front = body.last().map_or(0, |lead| lead.offset);
-            let stage = |Lead { offset, nest }: &Lead| match nest {
-                Nest::Stage(id) => Some((*id, offset - front)),
-                _ => None,
-            };
-            let stages: Option<Vec<_>> = body.iter().map(stage).collect();
-            marches.extend(stages.filter(|stages| stages.iter().any(|stage| stage.1 != 0)));
-        }
-        Nest::March { body, .. } => body.iter().for_each(|lead| find(&lead.nest, marches)),
     }
 }
 

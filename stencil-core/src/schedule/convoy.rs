@@ -7,23 +7,25 @@
 //! points, so it may have regions, checks and outputs.
 
 use super::Members;
+use super::rows::RowMarch;
 use crate::decisions::Mechanism;
 use crate::geometry::{Axes, Axis};
-use crate::ids::{CondId, StageId};
+use crate::ids::CondId;
 use crate::oir::Stencil;
-use crate::table::{Nest, Schedule, Stage, Work};
+use crate::table::{Schedule, Stage, Work};
 use crate::transform::Rewriter;
 
 /// More would take LLVM long, and push each other's rows out of the first cache.
 const MOST_LOOPS: usize = 16;
 
-pub fn form_convoys(rewriter: &mut Rewriter, members: &Members, schedule: &mut Schedule) {
+pub fn form_convoys(
+    rewriter: &mut Rewriter,
+    members: &Members,
+    marches: Vec<RowMarch>,
+    schedule: &mut Schedule,
+) {
     let masks: Vec<_> = rewriter.stencil.statements().iter().map(|one| one.mask).collect();
-    let mut marches = Vec::new();
-    for nest in schedule.phases.iter().flat_map(|phase| &phase.body) {
-        find(nest, false, &mut marches);
-    }
-    for (march, is_within_levels) in marches {
+    for RowMarch { leads: march, is_within_levels } in marches {
         let stages = Vec::from_iter(march.iter().map(|&(id, _)| &schedule.stages[id]));
         let subject = stages.iter().rev().find_map(|stage| stage.writes.last());
         let is_chain = stages.iter().any(|stage| stage.feeds.is_some());
@@ -60,24 +62,5 @@ fn check(
         Err("it has too many loops")
     } else {
         Ok(())
-    }
-}
-
-/// Adds each march along J that holds only stages, with their leads; and whether it is within one along K.
-fn find(nest: &Nest, is_within_levels: bool, marches: &mut Vec<(Vec<(StageId, i64)>, bool)>) {
-    match nest {
-        // A convoy runs its loops on all their points in a row, so no march along I may clip them.
-        Nest::Stage(_) | Nest::Repeat(..) | Nest::March { axis: Axis::I, .. } => {}
-        Nest::March { axis: Axis::J, body, .. } => {
-            let stages = body.iter().map(|lead| match lead.nest {
-                Nest::Stage(id) => Some((id, lead.offset)),
-                _ => None,
-            });
-            let stages = stages.collect::<Option<Vec<_>>>().filter(|stages| stages.len() > 1);
-            marches.extend(stages.map(|stages| (stages, is_within_levels)));
-        }
-        Nest::March { axis: Axis::K, body, .. } => {
-            body.iter().for_each(|lead| find(&lead.nest, true, marches));
-        }
     }
 }

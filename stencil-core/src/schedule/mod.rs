@@ -7,6 +7,7 @@ mod kernel;
 mod nest;
 mod pair;
 mod phase;
+mod rows;
 mod search;
 mod share;
 mod storage;
@@ -71,11 +72,13 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
     let phases: Vec<_> = phases.collect();
     let buffers = rewriter.stencil.buffers.clone();
     storage::find_windows(&phases, &stages, &buffers, &mut placements);
+    let marches = rows::RowMarch::all_in(&phases);
     let mut schedule = Schedule { buffers, placements, stages, phases, convoys: Vec::new() };
     let chainer = chain::Chainer { rewriter, kernels: &kernels, members: &members, options };
-    let chains = if options.chain { chainer.chain_marches(&mut schedule) } else { Chains::new() };
+    let chains =
+        if options.chain { chainer.chain_marches(&marches, &mut schedule) } else { Chains::new() };
     if options.convoy {
-        convoy::form_convoys(rewriter, &members, &mut schedule);
+        convoy::form_convoys(rewriter, &members, marches, &mut schedule);
     }
     let pairs = pair::pair_levels(rewriter, &schedule, &kernels);
     Scheduled { schedule, chains, pairs, searches, kernels, members }
