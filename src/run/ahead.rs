@@ -74,6 +74,12 @@ impl Soon {
         self.span > 0
     }
 
+    /// The same as [`Self::reached`], without a braid.
+    #[inline(always)]
+    pub(super) fn paced(self, start: usize) -> usize {
+        start * self.pace as usize / FULL_PACE as usize
+    }
+
     /// How far the prefetches have come when the loop is at `start`.
     #[inline(always)]
     pub fn reached(self, start: usize) -> usize {

@@ -190,7 +190,7 @@ pub fn prefetch_ends<T>(row: *mut T, len: usize, looks_back: bool) {
 /// The address need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch_line<T>(address: *mut T) {
+pub fn prefetch_line<T>(address: *mut T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
     unsafe {

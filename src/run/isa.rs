@@ -56,7 +56,7 @@ pub trait Interpreted {
 #[derive(Clone, Copy)]
 pub struct Kernel {
     entries: [Entry; NAMES.len()],
-    has_pairs: bool,
+    pairs_from: usize,
 }
 
 impl Kernel {
@@ -65,19 +65,19 @@ impl Kernel {
             target_arch = "x86_64" => [R::baseline, R::avx2, R::avx512],
             _ => [R::baseline; _],
         };
-        Self { entries, has_pairs: R::HAS_PAIRS }
+        Self { entries, pairs_from: R::PAIRS_FROM }
     }
 
     pub const fn interpreted<Stage: Interpreted>() -> Self {
         let entry: Entry = |buffers, scalars, frame, piece| {
             Stage::run(Call { buffers, scalars, frame, enabled: piece.enabled }, piece)
         };
-        Self { entries: [entry; _], has_pairs: false }
+        Self { entries: [entry; _], pairs_from: usize::MAX }
     }
 
     /// Whether it computes two levels at once.
     pub(super) fn pairs_levels(&self, isa: Isa) -> bool {
-        self.has_pairs && isa.0 == NAMES.len() - 1
+        16 << isa.0 >= self.pairs_from
     }
 
     /// # Safety
@@ -131,8 +131,7 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
         ks.end = Ord::min(ks.end, ks.start + 1);
     }
     let (sign, mut k) = if R::IS_BACKWARD { (-1, ks.end - 1) } else { (1, ks.start) };
-    // Two levels need the 32 registers of AVX-512.
-    if const { R::HAS_PAIRS && VECTOR == 64 } {
+    if const { VECTOR >= R::PAIRS_FROM } {
         while k + 1 < ks.end {
             // SAFETY: the caller's promise. A stage with pairs goes upwards.
             let fault = unsafe { level::<R, VECTOR, true>(call, &block, piece.ahead, k) };
@@ -168,12 +167,12 @@ unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
     let len = block[R::AXIS].len() as usize;
     block[R::AXIS] = Interval::point(block[R::AXIS].start);
     let ([is, js, _], sign) = (block, if R::IS_BACKWARD { -1 } else { 1 });
-    let mut j = js.start - R::WARM_UP;
+    let (mut j, k) = (js.start - R::WARM_UP, opaque(k));
     while j < js.end {
         let (mut soon, end) = ahead.run_from(j, k, if IS_PAIR { 2 } else { sign });
         let end = Ord::min(end, js.end);
         loop {
-            let at = [is.start, opaque(j), opaque(k)];
+            let at = [is.start, opaque(j), k];
             // SAFETY: the caller's promise.
             let fault = unsafe {
                 if const { IS_PAIR } {

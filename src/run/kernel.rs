@@ -11,7 +11,7 @@ use stencil_core::scalar::Value;
 
 use super::ahead::Lookahead;
 pub use super::ahead::Soon;
-pub use super::blocks::{BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends};
+pub use super::blocks::{BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
@@ -23,6 +23,8 @@ pub use super::pack::Pack;
 pub use super::pieces::Piece;
 use super::plan::Plan;
 pub use super::search::{Furthest, Line, expected_level};
+#[cfg(target_arch = "x86_64")]
+pub use super::turns::{are_abreast, in_turns};
 
 /// One stage of a stencil.
 pub trait Row {
@@ -33,8 +35,8 @@ pub trait Row {
     const WARM_UP: i64;
     /// The most points that it takes at once.
     const LONGEST: usize = usize::MAX;
-    /// Whether it has [`Self::run_pair`].
-    const HAS_PAIRS: bool = false;
+    /// It has [`Self::run_pair`] for vectors of at least so many bytes.
+    const PAIRS_FROM: usize = usize::MAX;
 
     /// Computes `len` points from `at` on, in a piece whose first row is `top`. A convoy takes only the
     /// row and the level of its front from `at`, and its stages' points from [`Call::pieces`].

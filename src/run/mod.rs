@@ -34,6 +34,8 @@ mod team;
 mod tile;
 mod tiling;
 mod tuning;
+#[cfg(target_arch = "x86_64")]
+mod turns;
 mod watch;
 mod window;
 mod workspace;

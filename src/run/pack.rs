@@ -54,6 +54,30 @@ impl<T: Ops> Pack<T> {
         vector >= size_of::<__m256>() && T::TYPE.is_real()
     }
 
+    /// Whether a processor with vectors of so many bytes has none wider.
+    pub const fn is_widest(vector: usize) -> bool {
+        vector == size_of::<__m256>() && T::TYPE.is_real()
+    }
+
+    /// The pack that lies `BYTES` after `low`, where `high` lies half a pack after that.
+    ///
+    /// # Safety
+    /// That of the type.
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    pub unsafe fn between<const BYTES: i32>(low: Self, high: Self) -> Self {
+        let pack;
+        // SAFETY: it only shuffles registers. Of the intrinsic, LLVM would make two instructions.
+        unsafe {
+            std::arch::asm!(
+                "vpalignr {}, {}, {}, {}",
+                lateout(ymm_reg) pack, in(ymm_reg) high.0, in(ymm_reg) low.0, const BYTES,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        Self::of(pack)
+    }
+
     #[inline(always)]
     fn of(vector: __m256) -> Self {
         Self(vector, PhantomData)
@@ -78,12 +102,17 @@ impl<T: Ops> Pack<T> {
     operations! {
         load(from: *const T) -> Self = Self::of(_mm256_loadu_ps(from.cast()));
         store(a: Self, to: *mut T) -> () = _mm256_storeu_ps(to.cast(), a.0);
+        stream(a: Self, aligned: *mut T) -> () = _mm256_stream_ps(aligned.cast(), a.0);
         lane(a: Self, n: usize) -> T = *(&raw const a.0).cast::<T>().add(n % Self::LANES);
         splat(value: T) -> Self = Self::of(match size_of::<T>() {
             4 => _mm256_set1_ps(f32::from_word(value.to_word())),
             _ => _mm256_castpd_ps(_mm256_set1_pd(f64::from_word(value.to_word()))),
         });
         mask(holds: bool) -> Self = Self::of(transmute::<[i32; 8], __m256>([-i32::from(holds); 8]));
+        first(lanes: usize) -> Self = Self::of(_mm256_castsi256_ps(_mm256_cmpgt_epi32(
+            _mm256_set1_epi32((lanes * size_of::<T>()) as i32),
+            _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28),
+        )));
         select(mask: Self, a: Self, b: Self) -> Self = real!(_mm256_blendv_ps, _mm256_blendv_pd; b, a, mask);
 
         plus(a: Self, b: Self) -> Self = real!(_mm256_add_ps, _mm256_add_pd; a, b);
@@ -98,6 +127,7 @@ impl<T: Ops> Pack<T> {
         max(a: Self, b: Self) -> Self = Self::select(Self::or(Self::less(a, b), Self::not_equal(a, a)), b, a);
 
         and(a: Self, b: Self) -> Self = Self::of(_mm256_and_ps(a.0, b.0));
+        unless(mask: Self, a: Self) -> Self = Self::of(_mm256_andnot_ps(mask.0, a.0));
         or(a: Self, b: Self) -> Self = Self::of(_mm256_or_ps(a.0, b.0));
         xor(a: Self, b: Self) -> Self = Self::of(_mm256_xor_ps(a.0, b.0));
         invert(a: Self) -> Self = Self::xor(a, Self::mask(true));

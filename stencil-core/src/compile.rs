@@ -1,6 +1,7 @@
 //! The pipeline from OIR to a schedule and its kernels.
 
 use crate::analysis;
+pub use crate::cpu::Packs;
 use crate::decisions::Decisions;
 use crate::ids::{IdVec, StageId};
 use crate::oir::Stencil;
@@ -24,8 +25,7 @@ pub struct Options {
     pub chain: bool,
     pub convoy: bool,
     pub search: bool,
-    /// Whether loops are spelt in vectors, as LLVM will not vectorise them.
-    pub packs: bool,
+    pub packs: Packs,
     /// The additions for each point beyond which a loop is split.
     pub most_loop_cost: u32,
     /// The rows of fields beyond which a loop takes no further output.
@@ -45,7 +45,7 @@ impl Default for Options {
             chain: true,
             convoy: true,
             search: true,
-            packs: crate::cpu::are_packs_wanted(),
+            packs: Packs::wanted(),
             most_loop_cost: 160,
             most_rows: 24,
         }
@@ -64,7 +64,7 @@ pub struct Compiled {
     pub pairs: Pairs,
     pub searches: Searches,
     pub members: Members,
-    pub has_packs: bool,
+    pub packs: Packs,
     pub decisions: Decisions,
     #[cfg(feature = "cuda")]
     pub cuda: crate::cuda::Kernels,
@@ -101,7 +101,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         pairs,
         searches,
         members,
-        has_packs: options.packs,
+        packs: options.packs,
         decisions,
     }
 }

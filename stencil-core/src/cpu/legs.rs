@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::packs::whole_packs;
+use super::packs::{Packs, whole_packs};
 use super::point::{Point, value};
 use super::{name, rust_type};
 use crate::ids::ExprId;
@@ -49,12 +49,19 @@ pub fn handed(id: ExprId) -> Ident {
 }
 
 impl Body<'_> {
-    /// The loops over `len` points, which are one unless legs pay.
-    pub fn loops(&self) -> TokenStream {
-        let varying = self.lets.keys().copied().collect();
-        let Some(legs) = cut(self.point, &varying, &self.stored) else {
-            let whole = Leg { computed: varying, is_last: true, ..Leg::default() };
-            let only = self.leg(&whole, &quote!(let n = m; let x = from + n;));
+    pub fn whole(&self) -> Leg {
+        Leg { computed: self.lets.keys().copied().collect(), is_last: true, ..Leg::default() }
+    }
+
+    /// Its legs, if they pay.
+    pub fn legs(&self) -> Option<Vec<Leg>> {
+        cut(self.point, &self.lets.keys().copied().collect(), &self.stored)
+    }
+
+    /// The loops over `len` points.
+    pub fn loops(&self, legs: Option<Vec<Leg>>) -> TokenStream {
+        let Some(legs) = legs else {
+            let only = self.leg(&self.whole(), &quote!(let n = m; let x = from + n;));
             return quote!(let count = len; #only);
         };
         let head = quote!(let n = done + m; let x = from + n;);
@@ -83,7 +90,7 @@ impl Body<'_> {
         let given =
             leg.given.iter().map(names).map(|(value, lane)| quote!(*#lane.add(m) = #value;));
         let stores = leg.is_last.then_some(self.stores);
-        let packs = self.point.compiled.has_packs.then(|| whole_packs(self, leg, head));
+        let packs = (self.point.compiled.packs == Packs::Everywhere).then(|| whole_packs(self, leg, head));
         quote! {
             let mut m = 0;
             #packs
@@ -143,7 +150,7 @@ fn cut(point: &Point<'_>, varying: &BTreeSet<ExprId>, stored: &[ExprId]) -> Opti
 }
 
 /// Roughly, in cycles.
-fn latency(expr: &Expr) -> u32 {
+pub fn latency(expr: &Expr) -> u32 {
     match expr {
         Expr::Apply(Op::Add | Op::Sub | Op::Mul, _) => 3,
         Expr::Apply(..) | Expr::Select(_) | Expr::Cast(_) => 3 * expr.cost() / 2,

@@ -13,6 +13,7 @@ mod prefetch;
 mod row;
 mod search;
 mod stage;
+mod turns;
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
@@ -21,7 +22,7 @@ use crate::Compiled;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, Id};
 use crate::table::{Placement, Ty};
-pub(crate) use packs::are_packs_wanted;
+pub use packs::Packs;
 
 impl Compiled {
     /// Items that define `fn __compiled<T0: Ops, ..>() -> Compiled`, where `Tn` is `Ty::Generic(n)`.

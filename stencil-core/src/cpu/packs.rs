@@ -24,40 +24,46 @@ const COMPARISONS: [Op; 6] = [Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge];
 const ARITHMETIC: [Op; 10] =
     [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::MulAdd, Op::Sqrt, Op::Neg, Op::Abs, Op::Min, Op::Max];
 
-/// Whether this run of rustc would gain by them. A macro learns that only from rustc's arguments.
-pub fn are_packs_wanted() -> bool {
-    static ARE_WANTED: LazyLock<bool> = LazyLock::new(|| {
-        builds_at_level_one(std::env::args_os().filter_map(|one| one.into_string().ok()))
-    });
-    *ARE_WANTED
+/// Which loops are spelt in packs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packs {
+    /// They would only slow a build that does not optimise.
+    Nowhere,
+    /// Those that can take their rows in turns.
+    InTurns,
+    /// Also the others that can, as LLVM will not vectorise them.
+    Everywhere,
 }
 
-fn builds_at_level_one(arguments: impl Iterator<Item = String>) -> bool {
-    let (mut is_one, mut builds) = (false, true);
-    for argument in arguments {
-        if let Some(level) = argument.trim_start_matches("-C").strip_prefix("opt-level=") {
-            is_one = level == "1";
-        } else if let Some(outputs) = argument.strip_prefix("--emit=") {
-            builds = outputs.contains("link");
-        }
+impl Packs {
+    /// What this run of rustc gains by. A macro learns that only from rustc's arguments.
+    pub(crate) fn wanted() -> Self {
+        static WANTED: LazyLock<Packs> = LazyLock::new(|| {
+            Packs::for_rustc(std::env::args_os().filter_map(|one| one.into_string().ok()))
+        });
+        *WANTED
     }
-    is_one && builds
+
+    fn for_rustc(arguments: impl Iterator<Item = String>) -> Self {
+        let (mut packs, mut builds) = (Self::Nowhere, true);
+        for argument in arguments {
+            match argument.trim_start_matches("-C") {
+                "opt-level=0" => packs = Self::Nowhere,
+                "opt-level=1" => packs = Self::Everywhere,
+                other if other == "-O" || other.starts_with("opt-level=") => packs = Self::InTurns,
+                other if other.starts_with("--emit=") => builds = other.contains("link"),
+                _ => {}
+            }
+        }
+        if builds { packs } else { Self::Nowhere }
+    }
 }
 
 /// The loop that advances `m` towards `count`. `head` finds `n` and `x` from it. The `vector` of its
 /// scope has the bytes of the processor's.
 pub fn whole_packs(body: &Body<'_>, leg: &Leg, head: &TokenStream) -> Option<TokenStream> {
-    let stored = if leg.is_last { &body.stored[..] } else { &[] };
-    let values = leg.received.iter().chain(&leg.computed).chain(stored);
-    let real = values.map(|&id| body.point.ty(id)).find(|&ty| ty != MASK)?;
-    let is_real = !matches!(real, Ty::Known(ty) if !ty.is_real());
-    let mut crossing = leg.received.iter().chain(&leg.given).chain(stored);
-    if !is_real || crossing.any(|&id| body.point.ty(id) != real) {
-        return None;
-    }
-    let element = rust_type(real);
-    let packer = Packer { body, real, pack: quote!(Pack::<#element>) };
-    let pack = &packer.pack;
+    let packer = Packer::new(body, leg)?;
+    let (pack, stored) = (&packer.pack, if leg.is_last { &body.stored[..] } else { &[] });
     let received = leg.received.iter().map(|&id| {
         let (value, lane) = (value(id), handed(id));
         quote!(let #value = #pack::load(#lane.add(m));)
@@ -83,14 +89,42 @@ pub fn whole_packs(body: &Body<'_>, leg: &Leg, head: &TokenStream) -> Option<Tok
     })
 }
 
-struct Packer<'a> {
+/// Spells the operations of a leg.
+pub struct Packer<'a> {
     body: &'a Body<'a>,
-    real: Ty,
-    pack: TokenStream,
+    pub real: Ty,
+    /// The type of its packs.
+    pub pack: TokenStream,
 }
 
-impl Packer<'_> {
+impl<'a> Packer<'a> {
+    pub fn new(body: &'a Body<'a>, leg: &Leg) -> Option<Self> {
+        let stored = if leg.is_last { &body.stored[..] } else { &[] };
+        let values = leg.received.iter().chain(&leg.computed).chain(stored);
+        let real = values.map(|&id| body.point.ty(id)).find(|&ty| ty != MASK)?;
+        let is_real = !matches!(real, Ty::Known(ty) if !ty.is_real());
+        let mut crossing = leg.received.iter().chain(&leg.given).chain(stored);
+        let element = rust_type(real);
+        (is_real && crossing.all(|&id| body.point.ty(id) == real))
+            .then(|| Self { body, real, pack: quote!(Pack::<#element>) })
+    }
+
     fn expr(&self, id: ExprId) -> Option<TokenStream> {
+        let is_real = |id: ExprId| self.body.point.ty(id) == self.real;
+        self.native(id).or_else(|| match &self.body.point.compiled.stencil.exprs[id] {
+            Expr::Load(_) if is_real(id) => {
+                let (pack, address) = (&self.pack, self.body.addresses.get(&id)?);
+                Some(quote!(#pack::load(#address)))
+            }
+            Expr::Apply(_, operands) if is_real(id) && is_real(operands[0]) => {
+                self.lane_by_lane(id, operands)
+            }
+            _ => None,
+        })
+    }
+
+    /// An operation that packs have.
+    pub fn native(&self, id: ExprId) -> Option<TokenStream> {
         let (point, pack) = (self.body.point, &self.pack);
         let call = |function: &str, operands: &[ExprId]| {
             let function = name(function, "");
@@ -99,11 +133,14 @@ impl Packer<'_> {
             Some(quote!(#pack::#function(#(#operands),*)))
         };
         let is_real = |id: ExprId| point.ty(id) == self.real;
-        match &point.compiled.stencil.exprs[id] {
-            Expr::Load(_) if is_real(id) => {
-                let address = self.body.addresses.get(&id)?;
-                Some(quote!(#pack::load(#address)))
-            }
+        let exprs = &point.compiled.stencil.exprs;
+        let is_zero = |id: ExprId| match exprs[id] {
+            Expr::Literal(literal) => literal.value(ScalarType::F64).word() == 0,
+            _ => false,
+        };
+        match &exprs[id] {
+            &Expr::Select([mask, zero, other]) if is_zero(zero) => call("unless", &[mask, other]),
+            &Expr::Select([mask, other, zero]) if is_zero(zero) => call("and", &[mask, other]),
             Expr::Select(operands) => call("select", operands),
             Expr::Apply(op, operands) if !is_real(operands[0]) => {
                 call(op.name(), operands).filter(|_| ON_MASKS.contains(op))
@@ -111,7 +148,6 @@ impl Packer<'_> {
             Expr::Apply(op, operands) if COMPARISONS.contains(op) || ARITHMETIC.contains(op) => {
                 call(op.name(), operands)
             }
-            Expr::Apply(_, operands) if is_real(id) => self.lane_by_lane(id, operands),
             _ => None,
         }
     }
@@ -132,7 +168,7 @@ impl Packer<'_> {
         })
     }
 
-    fn operand(&self, id: ExprId) -> Option<TokenStream> {
+    pub fn operand(&self, id: ExprId) -> Option<TokenStream> {
         let (value, pack) = (value(id), &self.pack);
         match self.body.point.ty(id) {
             ty if ty != self.real && ty != MASK => None,
@@ -148,10 +184,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_build_whose_last_level_is_one_wants_packs() {
-        let wants = |line: &str| builds_at_level_one(line.split(' ').map(String::from));
-        assert!(wants("rustc --emit=dep-info,link -C opt-level=1") && wants("rustc -Copt-level=1"));
-        assert!(!wants("rustc --emit=dep-info,metadata -C opt-level=1"));
-        assert!(!wants("rustc -C opt-level=1 -Copt-level=3") && !wants("rustc main.rs"));
+    fn a_build_gets_the_packs_of_its_last_level() {
+        let wants = |line: &str| Packs::for_rustc(line.split(' ').map(String::from));
+        assert_eq!(wants("rustc --emit=dep-info,link -C opt-level=1"), Packs::Everywhere);
+        assert_eq!(wants("rustc --emit=dep-info,metadata -C opt-level=1"), Packs::Nowhere);
+        assert_eq!(wants("rustc -C opt-level=1 -Copt-level=3"), Packs::InTurns);
+        assert_eq!(wants("rustc -O main.rs"), Packs::InTurns);
+        assert_eq!(wants("rustc -O -Copt-level=0"), Packs::Nowhere);
+        assert_eq!(wants("rustc main.rs"), Packs::Nowhere);
     }
 }

@@ -12,6 +12,8 @@ use quote::quote;
 use super::arms::{self, Arm};
 use super::legs::Body;
 use super::levels::Gathers;
+use super::packs::Packs;
+use super::turns::Packed;
 use super::{name, operand, rust_type};
 use crate::Compiled;
 use crate::analysis::varying;
@@ -50,6 +52,8 @@ pub struct Code {
     pub gathers: bool,
     /// Whether running it again on a point can do no more than change its written rows there.
     pub may_repeat: bool,
+    /// Its work on a pack, if it can take a row in turns.
+    pub packed: Option<Packed>,
 }
 
 impl Code {
@@ -102,7 +106,7 @@ impl<'a> Point<'a> {
         self.written_rows().any(|row| loads.contains(&row))
     }
 
-    fn written_row(&self, place: &Place) -> Option<Ident> {
+    pub fn written_row(&self, place: &Place) -> Option<Ident> {
         self.written_rows().position(|row| row == *place).map(|number| name("w", number))
     }
 
@@ -115,11 +119,23 @@ impl<'a> Point<'a> {
     pub fn address(&self, place: &Place) -> TokenStream {
         let [i, j, k] = place.offsets().unwrap_or_default();
         let (operand, element) = (operand(place.buffer), self.element(place.buffer));
-        let at = match self.late.and_then(|late| late.get(place)) {
+        let at = match self.first_row(place) {
             Some(first) => quote!(from_row(at, top, #first)),
             None => quote!(at),
         };
         quote!(#operand.near::<#element>(call, #at, #i, #j, #k))
+    }
+
+    /// In a chain, the row from which on a place is needed, if that is not the first.
+    pub fn first_row(&self, place: &Place) -> Option<i64> {
+        self.late?.get(place).copied()
+    }
+
+    /// Whether a load finds its point from the centre of a star.
+    pub fn is_arm(&self, place: &Place) -> bool {
+        self.stars.contains(&place.buffer)
+            && Arm::of(place, self.levels).is_some()
+            && self.written_row(place).is_none()
     }
 
     /// The address of a point.
@@ -167,12 +183,17 @@ impl<'a> Point<'a> {
             self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
         let stores: TokenStream = stores.collect();
         let loops = if code.may_repeat && self.row.is_some() {
-            if self.compiled.has_packs {
+            if self.compiled.packs == Packs::Everywhere {
                 code.input(&name("vector", ""), quote!(usize), quote!(VECTOR));
             }
             let stored = self.kernel.stores.iter().map(|store| store.1).collect();
             let (lets, addresses, stores) = (&lets, &code.addresses, &stores);
-            Body { point: self, lets, addresses, stored, stores }.loops()
+            let body = Body { point: self, lets, addresses, stored, stores };
+            let legs = body.legs();
+            if self.compiled.packs != Packs::Nowhere && legs.is_none() {
+                code.packed = Packed::new(&body, &code.start);
+            }
+            body.loops(legs)
         } else {
             let within = nodes.iter().filter_map(|id| lets.get(id));
             quote! {

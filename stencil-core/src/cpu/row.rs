@@ -9,6 +9,7 @@ use crate::geometry::Axis;
 use crate::oir::Place;
 use crate::table::{Placement, Stage};
 
+#[derive(Default)]
 pub struct RowLoop {
     /// The function with the loop.
     pub definition: TokenStream,
@@ -16,6 +17,8 @@ pub struct RowLoop {
     pub call: TokenStream,
     /// Whether `len` is limited.
     pub gathers: bool,
+    /// Whether AVX2 takes its row in turns.
+    pub takes_turns: bool,
 }
 
 /// What a loop does between its blocks.
@@ -30,7 +33,7 @@ pub fn row_loop(
     blocks: Option<Blocks<'_>>,
     types: &[Ident],
 ) -> RowLoop {
-    let Code { before, inputs, part, gathers, may_repeat, .. } = point.code();
+    let Code { before, inputs, part, gathers, may_repeat, packed, .. } = point.code();
     let buffers = &point.compiled.stencil.buffers;
     let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let rows: Vec<_> = point.written_rows().collect();
@@ -62,14 +65,13 @@ pub fn row_loop(
     let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
     let part = call(quote!(len), &direct);
     let (Some(blocks), Some(last)) = (blocks, names.last()) else {
-        return RowLoop { definition, call: quote!(#prepare let from = 0_usize; #part), gathers };
+        return RowLoop { definition, call: quote!(#prepare let from = 0_usize; #part), gathers, takes_turns: false };
     };
     let Block { rows: further, fetch, start, outputs, end, streams } = block(point, &blocks, &rows);
     let block = call(quote!(BLOCK), &outputs);
     let spoilt = if may_repeat && point.updates() { &names[..] } else { &[] };
     let copies: Vec<_> = (0..spoilt.len()).map(|number| name("spared", number)).collect();
-    let call = quote! {
-        #prepare
+    let in_blocks = quote! {
         #further
         in_blocks::<VECTOR, _>(#last, len, #may_repeat #(& !#streams)*, #[inline(always)] move |from, len, spared| {
             if len > BLOCK / 4 { #fetch }
@@ -85,7 +87,37 @@ pub fn row_loop(
             fault
         })
     };
-    RowLoop { definition, call, gathers }
+    let call = match &packed {
+        Some(packed) => packed.call(point, &blocks, &part, &in_blocks),
+        None => in_blocks,
+    };
+    RowLoop { definition, call: quote!(#prepare #call), gathers, takes_turns: packed.is_some() }
+}
+
+impl Blocks<'_> {
+    /// Finds the `n`th row to prefetch as `soonn`, and asks for its ends.
+    pub fn rows_ahead(&self, point: &Point<'_>) -> TokenStream {
+        let rows = self.prefetched.iter().enumerate().map(|(number, place)| {
+            let (row, buffer, address) =
+                (name("soon", number), point.buffer(place.buffer), point.address(place));
+            let mut reads = self.stage.reads.iter().filter(|read| read.buffer == place.buffer);
+            let looks_back =
+                reads.any(|read| read.offsets()[Axis::I].start < 0) || self.stage.warm_up > 0;
+            quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len, #looks_back);)
+        });
+        rows.collect()
+    }
+
+    /// Whether a written row's old values are of no use to it, and its memory is no scratch.
+    pub fn may_stream(&self, point: &Point<'_>, written: &Place) -> bool {
+        self.stage.reads.iter().all(|read| read.buffer != written.buffer)
+            && point.compiled.table.schedule.placements[written.buffer] == Placement::Shared
+    }
+
+    /// Lets a plan turn prefetches off. The test would cost other loops a few percent.
+    pub fn if_wanted(&self, fetch: TokenStream) -> TokenStream {
+        if self.stage.is_bound_by_memory() { quote!(if soon.is_wanted() { #fetch }) } else { fetch }
+    }
 }
 
 /// The code around the loop over a block.
@@ -102,23 +134,14 @@ struct Block {
 }
 
 fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
-    let (schedule, mut block) = (&point.compiled.table.schedule, Block::default());
-    for (number, place) in blocks.prefetched.iter().enumerate() {
-        let (row, buffer, address) =
-            (name("soon", number), point.buffer(place.buffer), point.address(place));
-        let mut reads = blocks.stage.reads.iter().filter(|read| read.buffer == place.buffer);
-        let looks_back =
-            reads.any(|read| read.offsets()[Axis::I].start < 0) || blocks.stage.warm_up > 0;
-        block.rows.extend(
-            quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len, #looks_back);),
-        );
+    let mut block = Block { rows: blocks.rows_ahead(point), ..Block::default() };
+    for row in (0..blocks.prefetched.len()).map(|number| name("soon", number)) {
         block.fetch.extend(quote!(prefetch(#row, soon.reached(from));));
     }
     for (number, place) in written.iter().enumerate() {
         let [row, lane, later, streams] =
             ["w", "lane", "later", "streams"].map(|prefix| name(prefix, number));
-        let is_read = blocks.stage.reads.iter().any(|read| read.buffer == place.buffer);
-        if is_read || schedule.placements[place.buffer] != Placement::Shared {
+        if !blocks.may_stream(point, place) {
             block.outputs.push(quote!(open(#row, from, BLOCK)));
             continue;
         }
@@ -132,10 +155,5 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
         block.fetch.extend(quote!(if !#streams { prefetch(#later, soon.reached(from)); }));
         block.streams.push(streams);
     }
-    // The test would cost other loops a few percent.
-    if blocks.stage.is_bound_by_memory() {
-        let fetch = &block.fetch;
-        block.fetch = quote!(if soon.is_wanted() { #fetch });
-    }
-    block
+    Block { fetch: blocks.if_wanted(block.fetch), ..block }
 }

@@ -16,6 +16,9 @@ use crate::scalar::Op;
 use crate::schedule::{Kernel, Link};
 use crate::table::{Direction, Stage, Work};
 
+/// Two levels of a dearer loop need the 32 registers of AVX-512.
+const MOST_PAIRED_WITH_AVX2: u32 = 40;
+
 pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let (stage, kernel) = (&compiled.table.schedule.stages[id], &compiled.kernels[id]);
     let row = match stage.work {
@@ -24,12 +27,8 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
         Work::Fold(_, along) => stage.space.first().filter(|&first| first != along),
     };
     let point = Point::new(compiled, kernel, row);
-    let RowLoop { definition, call, gathers } = match (stage.work, compiled.chains.get(&id)) {
-        (Work::Fold(op, along), _) => RowLoop {
-            definition: quote!(),
-            call: fold(compiled, stage, &point, op, along),
-            gathers: false,
-        },
+    let RowLoop { definition, call, gathers, .. } = match (stage.work, compiled.chains.get(&id)) {
+        (Work::Fold(op, along), _) => RowLoop { call: fold(compiled, stage, &point, op, along), ..RowLoop::default() },
         (Work::Search, _) => search::row_loop(&point, id, types),
         (Work::Kernel, Some(links)) => chain(compiled, stage, links, id, types),
         (Work::Kernel, None) => {
@@ -43,9 +42,11 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let (is_backward, warm_up) = (stage.direction == Direction::Backward, stage.warm_up);
     let signature = quote!(<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
     let (second, pair) = pair(compiled, id, types)
-        .map(|RowLoop { definition, call, .. }| {
+        .map(|RowLoop { definition, call, takes_turns, .. }| {
+            let fits_avx2 = takes_turns && stage.cost <= MOST_PAIRED_WITH_AVX2;
+            let vector: usize = if fits_avx2 { 32 } else { 64 };
             let method = quote! {
-                const HAS_PAIRS: bool = true;
+                const PAIRS_FROM: usize = #vector;
 
                 #[inline(always)]
                 #[allow(unused_variables)]
@@ -110,7 +111,9 @@ fn chain(
             quote!(let _ = { let (at, len) = ([at[0] + #start, at[1], at[2]], #len); #call };)
         });
         definition.extend(row.definition);
-        calls.extend(quote!(if at[1] >= top + #first_row { #(#parts)* }));
+        // LLVM moves no load of a stride out of the loop over rows from under a test.
+        let test = (first_row > -stage.warm_up).then(|| quote!(if at[1] >= top + #first_row));
+        calls.extend(quote!(#test { #(#parts)* }));
     };
     for (number, link) in links.iter().enumerate() {
         let Interval { start, end } = link.extent;
@@ -131,7 +134,7 @@ fn chain(
         let more = (link.extent.len() - 1) as usize;
         add(link, Some(blocks), vec![[quote!(#start), quote!(len + #more)]]);
     }
-    RowLoop { definition, call: quote!(#calls None), gathers: false }
+    RowLoop { definition, call: quote!(#calls None), ..RowLoop::default() }
 }
 
 fn fold(compiled: &Compiled, stage: &Stage, point: &Point<'_>, op: Op, along: Axis) -> TokenStream {

@@ -59,7 +59,7 @@ impl ScalarType {
         with_scalar_type!(self, T => size_of::<T>())
     }
 
-    pub fn is_real(self) -> bool {
+    pub const fn is_real(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 

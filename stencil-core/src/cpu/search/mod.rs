@@ -76,5 +76,5 @@ pub fn row_loop(point: &Point<'_>, id: StageId, types: &[Ident]) -> RowLoop {
             #unusual::<#(#types),*>(call, at, len, soon)
         }
     };
-    RowLoop { definition, call, gathers: false }
+    RowLoop { definition, call, ..RowLoop::default() }
 }
