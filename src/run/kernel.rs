@@ -11,7 +11,9 @@ use stencil_core::scalar::Value;
 
 use super::ahead::Lookahead;
 pub use super::ahead::Soon;
-pub use super::blocks::{BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line};
+pub use super::blocks::{
+    BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line,
+};
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
@@ -24,7 +26,7 @@ pub use super::pieces::Piece;
 use super::plan::Plan;
 pub use super::search::{Furthest, Line, expected_level};
 #[cfg(target_arch = "x86_64")]
-pub use super::turns::{are_abreast, in_turns};
+pub use super::turns::{Packs, are_abreast, in_turns};
 
 /// One stage of a stencil.
 pub trait Row {

@@ -37,6 +37,8 @@ macro_rules! operations {
     )*};
 }
 
+pub(super) use operations;
+
 macro_rules! comparisons {
     ($($name:ident $test:ident,)*) => {
         operations! {$(
@@ -96,6 +98,28 @@ impl<T: Ops> Pack<T> {
         }
         // SAFETY: the caller's promise, and no real is shorter than an eighth of a vector.
         unsafe { Self::load(values.as_ptr()) }
+    }
+
+    /// A store across two pages can take as long as the rest of its row, so that goes lane by lane.
+    ///
+    /// # Safety
+    /// That of the type.
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    pub unsafe fn store_in_pages(pack: Self, to: *mut T) {
+        const PAGE: usize = 4096;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if to.addr() % PAGE <= PAGE - size_of::<Self>() {
+                return Self::store(pack, to);
+            }
+            std::hint::cold_path();
+            let mut n = 0;
+            while n < Self::LANES {
+                to.add(n).write_volatile(Self::lane(pack, n));
+                n += 1;
+            }
+        }
     }
 
     // Those that `Ops` has too give its bits.

@@ -1,7 +1,7 @@
 //! The pipeline from OIR to a schedule and its kernels.
 
 use crate::analysis;
-pub use crate::cpu::Packs;
+use crate::cpu::Packing;
 use crate::decisions::Decisions;
 use crate::ids::{IdVec, StageId};
 use crate::oir::Stencil;
@@ -25,7 +25,7 @@ pub struct Options {
     pub chain: bool,
     pub convoy: bool,
     pub search: bool,
-    pub packs: Packs,
+    pub packing: Packing,
     /// The additions for each point beyond which a loop is split.
     pub most_loop_cost: u32,
     /// The rows of fields beyond which a loop takes no further output.
@@ -45,7 +45,7 @@ impl Default for Options {
             chain: true,
             convoy: true,
             search: true,
-            packs: Packs::wanted(),
+            packing: Packing::wanted(),
             most_loop_cost: 160,
             most_rows: 24,
         }
@@ -64,7 +64,7 @@ pub struct Compiled {
     pub pairs: Pairs,
     pub searches: Searches,
     pub members: Members,
-    pub packs: Packs,
+    pub packing: Packing,
     pub decisions: Decisions,
     #[cfg(feature = "cuda")]
     pub cuda: crate::cuda::Kernels,
@@ -101,7 +101,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
         pairs,
         searches,
         members,
-        packs: options.packs,
+        packing: options.packing,
         decisions,
     }
 }

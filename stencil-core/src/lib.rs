@@ -35,6 +35,8 @@ pub mod transform;
 #[cfg(feature = "compiler")]
 pub use compile::{Compiled, Options, compile};
 #[cfg(feature = "compiler")]
+pub use cpu::Packing;
+#[cfg(feature = "compiler")]
 mod cpu;
 #[cfg(feature = "compiler")]
 pub mod expand;

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stencil::__private::Tuning;
-use stencil_core::Options;
+use stencil_core::{Options, Packing};
 
 const THREADS: [usize; 2] = [1, 3];
 
@@ -72,6 +72,6 @@ pub fn random_options(rng: &mut Rng) -> Options {
         most_loop_cost,
         most_rows: if mostly() { 24 } else { 3 },
         fast_math: false,
-        packs: false,
+        packing: Packing::Nowhere,
     }
 }

@@ -7,4 +7,5 @@ mod programs;
 mod refusals;
 mod rows;
 mod searches;
+mod turns;
 mod windows;

@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::packs::{Packs, whole_packs};
+use super::packs::{Packing, whole_packs};
 use super::point::{Point, value};
 use super::{name, rust_type};
 use crate::ids::ExprId;
@@ -90,7 +90,8 @@ impl Body<'_> {
         let given =
             leg.given.iter().map(names).map(|(value, lane)| quote!(*#lane.add(m) = #value;));
         let stores = leg.is_last.then_some(self.stores);
-        let packs = (self.point.compiled.packs == Packs::Everywhere).then(|| whole_packs(self, leg, head));
+        let packs = (self.point.compiled.packing == Packing::Everywhere)
+            .then(|| whole_packs(self, leg, head));
         quote! {
             let mut m = 0;
             #packs

@@ -7,6 +7,7 @@ mod arms;
 mod convoy;
 mod legs;
 mod levels;
+mod loads;
 mod packs;
 mod point;
 mod prefetch;
@@ -22,7 +23,7 @@ use crate::Compiled;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, Id};
 use crate::table::{Placement, Ty};
-pub use packs::Packs;
+pub use packs::Packing;
 
 impl Compiled {
     /// Items that define `fn __compiled<T0: Ops, ..>() -> Compiled`, where `Tn` is `Ty::Generic(n)`.

@@ -26,7 +26,7 @@ const ARITHMETIC: [Op; 10] =
 
 /// Which loops are spelt in packs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Packs {
+pub enum Packing {
     /// They would only slow a build that does not optimise.
     Nowhere,
     /// Those that can take their rows in turns.
@@ -35,11 +35,11 @@ pub enum Packs {
     Everywhere,
 }
 
-impl Packs {
+impl Packing {
     /// What this run of rustc gains by. A macro learns that only from rustc's arguments.
     pub(crate) fn wanted() -> Self {
-        static WANTED: LazyLock<Packs> = LazyLock::new(|| {
-            Packs::for_rustc(std::env::args_os().filter_map(|one| one.into_string().ok()))
+        static WANTED: LazyLock<Packing> = LazyLock::new(|| {
+            Packing::for_rustc(std::env::args_os().filter_map(|one| one.into_string().ok()))
         });
         *WANTED
     }
@@ -62,7 +62,7 @@ impl Packs {
 /// The loop that advances `m` towards `count`. `head` finds `n` and `x` from it. The `vector` of its
 /// scope has the bytes of the processor's.
 pub fn whole_packs(body: &Body<'_>, leg: &Leg, head: &TokenStream) -> Option<TokenStream> {
-    let packer = Packer::new(body, leg)?;
+    let packer = Packer::new(body, leg, "Pack")?;
     let (pack, stored) = (&packer.pack, if leg.is_last { &body.stored[..] } else { &[] });
     let received = leg.received.iter().map(|&id| {
         let (value, lane) = (value(id), handed(id));
@@ -98,15 +98,19 @@ pub struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(body: &'a Body<'a>, leg: &Leg) -> Option<Self> {
+    /// `kind` is the run time's type, `Pack` or `Packs`.
+    pub fn new(body: &'a Body<'a>, leg: &Leg, kind: &str) -> Option<Self> {
         let stored = if leg.is_last { &body.stored[..] } else { &[] };
         let values = leg.received.iter().chain(&leg.computed).chain(stored);
         let real = values.map(|&id| body.point.ty(id)).find(|&ty| ty != MASK)?;
         let is_real = !matches!(real, Ty::Known(ty) if !ty.is_real());
         let mut crossing = leg.received.iter().chain(&leg.given).chain(stored);
-        let element = rust_type(real);
-        (is_real && crossing.all(|&id| body.point.ty(id) == real))
-            .then(|| Self { body, real, pack: quote!(Pack::<#element>) })
+        let (kind, element) = (name(kind, ""), rust_type(real));
+        (is_real && crossing.all(|&id| body.point.ty(id) == real)).then(|| Self {
+            body,
+            real,
+            pack: quote!(#kind::<#element>),
+        })
     }
 
     fn expr(&self, id: ExprId) -> Option<TokenStream> {
@@ -185,12 +189,12 @@ mod tests {
 
     #[test]
     fn a_build_gets_the_packs_of_its_last_level() {
-        let wants = |line: &str| Packs::for_rustc(line.split(' ').map(String::from));
-        assert_eq!(wants("rustc --emit=dep-info,link -C opt-level=1"), Packs::Everywhere);
-        assert_eq!(wants("rustc --emit=dep-info,metadata -C opt-level=1"), Packs::Nowhere);
-        assert_eq!(wants("rustc -C opt-level=1 -Copt-level=3"), Packs::InTurns);
-        assert_eq!(wants("rustc -O main.rs"), Packs::InTurns);
-        assert_eq!(wants("rustc -O -Copt-level=0"), Packs::Nowhere);
-        assert_eq!(wants("rustc main.rs"), Packs::Nowhere);
+        let wants = |line: &str| Packing::for_rustc(line.split(' ').map(String::from));
+        assert_eq!(wants("rustc --emit=dep-info,link -C opt-level=1"), Packing::Everywhere);
+        assert_eq!(wants("rustc --emit=dep-info,metadata -C opt-level=1"), Packing::Nowhere);
+        assert_eq!(wants("rustc -C opt-level=1 -Copt-level=3"), Packing::InTurns);
+        assert_eq!(wants("rustc -O main.rs"), Packing::InTurns);
+        assert_eq!(wants("rustc -O -Copt-level=0"), Packing::Nowhere);
+        assert_eq!(wants("rustc main.rs"), Packing::Nowhere);
     }
 }

@@ -12,8 +12,8 @@ use quote::quote;
 use super::arms::{self, Arm};
 use super::legs::Body;
 use super::levels::Gathers;
-use super::packs::Packs;
-use super::turns::Packed;
+use super::packs::Packing;
+use super::turns::Turn;
 use super::{name, operand, rust_type};
 use crate::Compiled;
 use crate::analysis::varying;
@@ -52,8 +52,8 @@ pub struct Code {
     pub gathers: bool,
     /// Whether running it again on a point can do no more than change its written rows there.
     pub may_repeat: bool,
-    /// Its work on a pack, if it can take a row in turns.
-    pub packed: Option<Packed>,
+    /// If it can take a row in turns.
+    pub turn: Option<Turn>,
 }
 
 impl Code {
@@ -183,15 +183,18 @@ impl<'a> Point<'a> {
             self.kernel.stores.iter().map(|(place, stored)| self.store(place, value(*stored)));
         let stores: TokenStream = stores.collect();
         let loops = if code.may_repeat && self.row.is_some() {
-            if self.compiled.packs == Packs::Everywhere {
+            if self.compiled.packing == Packing::Everywhere {
                 code.input(&name("vector", ""), quote!(usize), quote!(VECTOR));
             }
             let stored = self.kernel.stores.iter().map(|store| store.1).collect();
             let (lets, addresses, stores) = (&lets, &code.addresses, &stores);
             let body = Body { point: self, lets, addresses, stored, stores };
             let legs = body.legs();
-            if self.compiled.packs != Packs::Nowhere && legs.is_none() {
-                code.packed = Packed::new(&body, &code.start);
+            if self.compiled.packing != Packing::Nowhere
+                && legs.is_none()
+                && self.row == Some(Axis::I)
+            {
+                code.turn = Turn::new(&body, &code.start);
             }
             body.loops(legs)
         } else {

@@ -33,7 +33,7 @@ pub fn row_loop(
     blocks: Option<Blocks<'_>>,
     types: &[Ident],
 ) -> RowLoop {
-    let Code { before, inputs, part, gathers, may_repeat, packed, .. } = point.code();
+    let Code { before, inputs, part, gathers, may_repeat, turn, .. } = point.code();
     let buffers = &point.compiled.stencil.buffers;
     let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let rows: Vec<_> = point.written_rows().collect();
@@ -65,7 +65,12 @@ pub fn row_loop(
     let direct: Vec<_> = names.iter().map(|row| quote!(open(#row, from, len))).collect();
     let part = call(quote!(len), &direct);
     let (Some(blocks), Some(last)) = (blocks, names.last()) else {
-        return RowLoop { definition, call: quote!(#prepare let from = 0_usize; #part), gathers, takes_turns: false };
+        return RowLoop {
+            definition,
+            call: quote!(#prepare let from = 0_usize; #part),
+            gathers,
+            takes_turns: false,
+        };
     };
     let Block { rows: further, fetch, start, outputs, end, streams } = block(point, &blocks, &rows);
     let block = call(quote!(BLOCK), &outputs);
@@ -87,11 +92,11 @@ pub fn row_loop(
             fault
         })
     };
-    let call = match &packed {
-        Some(packed) => packed.call(point, &blocks, &part, &in_blocks),
+    let call = match &turn {
+        Some(turn) => turn.call(point, &blocks, &part, &in_blocks),
         None => in_blocks,
     };
-    RowLoop { definition, call: quote!(#prepare #call), gathers, takes_turns: packed.is_some() }
+    RowLoop { definition, call: quote!(#prepare #call), gathers, takes_turns: turn.is_some() }
 }
 
 impl Blocks<'_> {

@@ -28,7 +28,9 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     };
     let point = Point::new(compiled, kernel, row);
     let RowLoop { definition, call, gathers, .. } = match (stage.work, compiled.chains.get(&id)) {
-        (Work::Fold(op, along), _) => RowLoop { call: fold(compiled, stage, &point, op, along), ..RowLoop::default() },
+        (Work::Fold(op, along), _) => {
+            RowLoop { call: fold(compiled, stage, &point, op, along), ..RowLoop::default() }
+        }
         (Work::Search, _) => search::row_loop(&point, id, types),
         (Work::Kernel, Some(links)) => chain(compiled, stage, links, id, types),
         (Work::Kernel, None) => {

@@ -3,7 +3,7 @@
 use expect_test::{Expect, expect};
 use stencil_core::analysis::varying;
 use stencil_core::oir::{Expr, Printer};
-use stencil_core::{Options, compile};
+use stencil_core::{Options, Packing, compile};
 
 use crate::harness::lower;
 
@@ -208,24 +208,50 @@ fn a_short_chain_and_one_that_can_fault_stay_whole() {
     assert!(!has_legs("let v = (1.0 + u.exp()).ln(); assert!(v > 0.0); out = v;"));
 }
 
-/// The loops that are spelt in packs.
-fn packed(body: &str, packs: bool) -> usize {
-    let compiled = compile(lower(body), &Options { packs, ..Options::default() });
-    compiled.to_rust(0).to_string().matches("serves").count()
+fn rust(body: &str, packing: Packing) -> String {
+    compile(lower(body), &Options { packing, ..Options::default() }).to_rust(0).to_string()
+}
+
+/// The loops that are spelt in packs at `opt-level = 1`.
+fn packed(body: &str) -> usize {
+    rust(body, Packing::Everywhere).matches("serves").count()
 }
 
 #[test]
 fn reals_and_their_masks_are_packed_in_every_leg() {
-    assert_eq!(packed("out = if u > u[I + 1] { u.sin() } else { J as f64 };", true), 1);
-    assert!(packed("out = (1.0 + u.exp()).ln();", true) > 1);
+    assert_eq!(packed("out = if u > u[I + 1] { u.sin() } else { J as f64 };"), 1);
+    assert!(packed("out = (1.0 + u.exp()).ln();") > 1);
 }
 
 #[test]
 fn other_types_checks_and_other_builds_have_no_packs() {
-    assert_eq!(packed("out = u + I as f64;", true), 0);
-    assert_eq!(packed("out = (u as f32).sqrt() as f64;", true), 0);
-    assert_eq!(packed("assert!(u > 0.0); out = u;", true), 0);
-    assert_eq!(packed("out = 2.0 * u;", false), 0);
+    assert_eq!(packed("out = u + I as f64;"), 0);
+    assert_eq!(packed("out = (u as f32).sqrt() as f64;"), 0);
+    assert_eq!(packed("assert!(u > 0.0); out = u;"), 0);
+    assert!(!rust("out = 2.0 * u;", Packing::Nowhere).contains("Pack"));
+}
+
+fn takes_turns(body: &str) -> bool {
+    rust(body, Packing::InTurns).contains("in_turns")
+}
+
+#[test]
+fn plain_arithmetic_takes_its_row_in_turns() {
+    assert!(takes_turns("out += if u > u[I + 1] { u.sqrt() } else { J as f64 / u[K - 1] };"));
+}
+
+#[test]
+fn math_functions_legs_and_checks_take_no_turns() {
+    assert!(!takes_turns("out = u.exp();"));
+    assert!(!takes_turns("let mut v = u; for _ in 0..12 { v = u / (v + 1.0); } out = v;"));
+    assert!(!takes_turns("assert!(u > 0.0); out = u;"));
+}
+
+#[test]
+fn a_turn_starts_its_longest_chain_first() {
+    let text = rust("out = u.abs() + (u[J + 1] / u[J - 1]).sqrt();", Packing::InTurns);
+    let first = |operation: &str| text.find(&format!("Packs :: < f64 > :: {operation}")).unwrap();
+    assert!(first("sqrt") < first("abs"));
 }
 
 fn is_paired(body: &str) -> bool {

@@ -1,0 +1,108 @@
+//! The loads of a turn.
+//!
+//! Those of one row share a pointer. An `f32` that lies between two others, which are half a pack apart, is
+//! shuffled out of those.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::legs::Body;
+use super::name;
+use super::packs::Packer;
+use crate::ids::{BufferId, ExprId};
+use crate::oir::{Expr, Place};
+use crate::scalar::ScalarType;
+use crate::table::Ty;
+
+/// The `f32` in half a pack. No cheap shuffle crosses between the halves.
+const HALF: i32 = 4;
+
+pub struct Loads<'a> {
+    body: &'a Body<'a>,
+    packer: &'a Packer<'a>,
+    places: BTreeMap<ExprId, Place>,
+    /// For each row, the load at each offset along it.
+    rows: BTreeMap<Row, BTreeMap<i32, ExprId>>,
+}
+
+/// A buffer, and offsets along J and K.
+type Row = (BufferId, i32, i32);
+
+fn split(place: &Place) -> (Row, i32) {
+    let [i, j, k] = place.offsets().unwrap_or_default();
+    ((place.buffer, j, k), i)
+}
+
+impl<'a> Loads<'a> {
+    /// Those that vary along I, if all have the packer's type.
+    pub fn new(body: &'a Body<'a>, packer: &'a Packer<'a>) -> Option<Self> {
+        let mut all = Self { body, packer, places: BTreeMap::new(), rows: BTreeMap::new() };
+        for &id in body.lets.keys() {
+            if let Expr::Load(place) = body.point.compiled.stencil.exprs[id] {
+                let (row, along) = split(&place);
+                all.rows.entry(row).or_default().insert(along, id);
+                all.places.insert(id, place);
+            }
+        }
+        all.places.keys().all(|&id| body.point.ty(id) == packer.real).then_some(all)
+    }
+
+    /// Finds the pointers, but for those of written rows and of stars.
+    pub fn rows(&self) -> TokenStream {
+        let point = self.body.point;
+        let own = self.places.iter().filter(|&(&id, place)| {
+            self.base(id) == id && point.written_row(place).is_none() && !point.is_arm(place)
+        });
+        let rows = own.map(|(id, place)| {
+            let (row, address) = (name("row", id.0), point.address(place));
+            quote!(let #row = hidden(#address);)
+        });
+        rows.collect()
+    }
+
+    /// The value of a load, or nothing for another expression.
+    pub fn packs(&self, id: ExprId) -> Option<TokenStream> {
+        let (row, along) = split(self.places.get(&id)?);
+        let (row, own, packs) = (&self.rows[&row], self.load(id), &self.packer.pack);
+        let past = (i64::from(along) - i64::from(*row.keys().next()?)) as i32 & (HALF - 1);
+        let below = along - past;
+        let may_be_single = matches!(self.packer.real, Ty::Known(ScalarType::F32) | Ty::Generic(_));
+        Some(match [below, below.saturating_add(HALF)].map(|along| row.get(&along).copied()) {
+            [Some(low), Some(high)]
+                if past > 0 && may_be_single && self.share_a_pointer([low, id, high]) =>
+            {
+                let (low, high, bytes) = (self.load(low), self.load(high), 4 * past);
+                let element = super::rust_type(self.packer.real);
+                quote!(if const { size_of::<#element>() == 4 } { #packs::between::<#bytes>(#low, #high) } else { #own })
+            }
+            _ => own,
+        })
+    }
+
+    fn share_a_pointer(&self, ids: [ExprId; 3]) -> bool {
+        ids.iter().all(|&id| self.base(id) == self.base(ids[0]))
+    }
+
+    /// The load by whose pointer this one goes. In a chain, another row stands in for a place until it is
+    /// needed, so both must be needed from the same row on.
+    fn base(&self, id: ExprId) -> ExprId {
+        let first_row = |id: &ExprId| self.body.point.first_row(&self.places[id]);
+        let alike = self.rows[&split(&self.places[&id]).0].iter();
+        let alike = alike.filter(|(_, other)| first_row(other) == first_row(&id));
+        alike.min_by_key(|(along, _)| along.unsigned_abs()).map_or(id, |(_, &nearest)| nearest)
+    }
+
+    fn load(&self, id: ExprId) -> TokenStream {
+        let (point, place, packs) = (self.body.point, &self.places[&id], &self.packer.pack);
+        if point.is_arm(place) {
+            let address = &self.body.addresses[&id];
+            return quote!(#packs::load(#address, gap));
+        }
+        let base = self.base(id);
+        let row = point.written_row(&self.places[&base]).unwrap_or(name("row", base.0));
+        let by = split(place).1 as isize - split(&self.places[&base]).1 as isize;
+        quote!(#packs::load(#row.wrapping_add(x).wrapping_offset(#by), gap))
+    }
+}

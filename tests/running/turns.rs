@@ -1,0 +1,88 @@
+//! Rows in turns, from every place in a cache line and at every short length.
+
+use std::ops::Range;
+
+use stencil::__private::Tuning;
+use stencil::prelude::*;
+
+/// Several pages, so that some rows end across one.
+const SHAPE: [usize; 3] = [70, 17, 3];
+
+fn rough([i, j, k]: [isize; 3]) -> f32 {
+    ((i * 7 + j * j * 3 + k * 11).rem_euclid(23) as f32).sqrt() - 2.0
+}
+
+/// Calls `check` with parts of the rows, first without streaming stores and then with them.
+fn on_all_spans(check: fn([Range<isize>; 3]) -> Result<(), Error>) -> Result<(), Error> {
+    let [len, rows, levels] = SHAPE.map(|len| len as isize);
+    [1 << 30, 0].into_iter().try_for_each(|last_cache| {
+        Tuning { last_cache, ..Tuning::for_threads(1) }.force();
+        let spans = (0..17).flat_map(|start| (start + 1..=len).map(move |end| start..end));
+        spans.step_by(3).try_for_each(|span| check([span, 0..rows, 0..levels]))
+    })
+}
+
+fn holds(domain: &[Range<isize>; 3], at: [isize; 3]) -> bool {
+    domain.iter().zip(at).all(|(range, at)| range.contains(&at))
+}
+
+/// With `f32`, the loads within four points are shuffled out of three.
+#[stencil]
+fn spread<T: Real>(u: &Field<T>, sum: &mut Field<T>, limited: &mut Field<T>) {
+    let mut total = u;
+    for n in 1..=5 {
+        total = 0.5 * total + u[I - n] - u[I + n];
+    }
+    sum += total;
+    limited = if sum > u { 0.0 } else { total } - if sum < 0.0 { u } else { 0.0 };
+}
+
+#[test]
+fn an_update_and_a_second_output_get_each_point_once() -> Result<(), Error> {
+    macro_rules! check {
+        ($real:ty) => {
+            on_all_spans(|domain| {
+                let value = |at| rough(at) as $real;
+                let u = Field::from_fn(SHAPE, [5, 0, 0], value);
+                let mut sum = Field::from_fn(SHAPE, [0; 3], value);
+                let mut limited = Field::from_fn(SHAPE, [1, 0, 0], value);
+                spread::on(domain.clone()).run(&u, &mut sum, &mut limited)?;
+                for at @ [i, j, k] in u.positions() {
+                    let add = |total, n| 0.5 * total + u[[i - n, j, k]] - u[[i + n, j, k]];
+                    let (own, total) = (u[at], (1..=5).fold(u[at], add));
+                    let new = own + total;
+                    let rest =
+                        if new > own { 0.0 } else { total } - if new < 0.0 { own } else { 0.0 };
+                    let wanted = if holds(&domain, at) { [new, rest] } else { [own; 2] };
+                    assert_eq!([sum[at], limited[at]], wanted, "{at:?} of {domain:?}");
+                }
+                Ok(())
+            })
+        };
+    }
+    check!(f32)?;
+    check!(f64)
+}
+
+#[stencil]
+fn tall(u: &Field<f32>, out: &mut Field<f32>) {
+    out = u[K - 1] - 2.0 * u + u[K + 1] * u[I + 1];
+}
+
+#[test]
+fn a_pair_of_levels_gets_its_own_points() -> Result<(), Error> {
+    on_all_spans(|domain| {
+        let u = Field::from_fn(SHAPE, [1, 0, 1], rough);
+        let mut out = u.zeros_like();
+        tall::on(domain.clone()).run(&u, &mut out)?;
+        for at @ [i, j, k] in u.positions() {
+            let value = u[[i, j, k - 1]] - 2.0 * u[at] + u[[i, j, k + 1]] * u[[i + 1, j, k]];
+            assert_eq!(
+                out[at],
+                if holds(&domain, at) { value } else { 0.0 },
+                "{at:?} of {domain:?}"
+            );
+        }
+        Ok(())
+    })
+}
