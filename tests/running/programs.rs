@@ -703,7 +703,7 @@ fn walls_shift_no_tile_further_and_passes_have_equal_lengths() {
     // A step shifts tiles by one point, so a pass has room for 32, of six units each.
     for (steps, passes) in [(32, "192 steps were tiled"), (34, "102 steps were tiled")] {
         let [(_, expected), (report, tiled)] = [1 << 30, 2 << 20]
-            .map(|cache| run_beyond_the_cache(between_walls, [8, 144, 120], steps, cache));
+            .map(|cache| run_beyond_the_cache(between_walls, [8, 144, 240], steps, cache));
         let mut groups = report.lines().filter(|line| line.contains("tiled together")).peekable();
         assert!(groups.peek().is_some() && groups.all(|line| line.starts_with(passes)), "{report}");
         assert!(tiled == expected);

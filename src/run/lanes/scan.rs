@@ -16,13 +16,12 @@ const WIDEST: i64 = 40;
 /// A walk up the stored levels that the running lanes of a lookup may have.
 #[derive(Clone, Copy)]
 pub struct Scan<V> {
-    /// Each lane's level, and for all lanes the one that the walk is at.
+    /// Each lane's level, and the one that the walk is at.
     wanted: Lanes<i64, V>,
-    reached: Lanes<i64, V>,
+    reached: i64,
     /// The elements from the line's first level to that one, and from each to the next.
     offset: isize,
     stride: isize,
-    steps_left: i64,
     pub low: i64,
     pub high: i64,
 }
@@ -64,11 +63,9 @@ impl<V: Vectors> Lanes<i64, V> {
             }
             (low, high)
         };
-        // SAFETY: lanes exist.
-        let reached = unsafe { Self::splat(low) };
         let (offset, stride) =
             ((low - line.first).wrapping_mul(line.stride) as isize, line.stride as isize);
-        Some(Scan { wanted: self, reached, offset, stride, steps_left: high - low, low, high })
+        Some(Scan { wanted: self, reached: low, offset, stride, low, high })
     }
 }
 
@@ -86,12 +83,11 @@ impl<V: Vectors> Scan<V> {
     /// Goes up a level unless it is at the last, and gives the lanes that want the new one.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Lanes<bool, V>> {
-        if self.steps_left <= 0 {
+        if self.reached >= self.high {
             return None;
         }
-        (self.steps_left, self.offset) = (opaque(self.steps_left - 1), self.offset + self.stride);
+        (self.reached, self.offset) = (opaque(self.reached + 1), self.offset + self.stride);
         // SAFETY: lanes exist.
-        self.reached = self.reached.plus(unsafe { Lanes::splat(1) });
-        Some(self.wanted.equal(self.reached))
+        Some(self.wanted.equal(unsafe { Lanes::splat(self.reached) }))
     }
 }
