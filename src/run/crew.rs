@@ -66,7 +66,7 @@ pub(super) fn with_helpers(helpers: usize, job: Job<'_>, own: impl FnOnce()) {
 }
 
 /// Gives up soon, after letting another thread have the core.
-fn spin_until(is_ready: impl Fn() -> bool) -> bool {
+pub(super) fn spin_until(is_ready: impl Fn() -> bool) -> bool {
     for _ in 0..SPINS_PER_YIELD {
         if is_ready() {
             return true;

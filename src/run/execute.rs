@@ -131,7 +131,11 @@ impl Job<'_> {
         scratch: *mut u8,
     ) -> Result<(), Error> {
         let tiling = &self.plan.tilings[phase];
-        let team = Team { threads: tiling.threads, scratch_bytes: self.plan.storage.private_bytes };
+        let team = Team {
+            threads: tiling.threads,
+            scratch_bytes: self.plan.storage.private_bytes,
+            is_patient: tiling.is_patient,
+        };
         team.share_out(tiling.count(), lists, scratch, |tile, lists, scratch| {
             // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
             unsafe { run_tile(self, phase, &tiling.tile(tile), buffers, lists, scratch) }

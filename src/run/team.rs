@@ -2,13 +2,17 @@
 //!
 //! Each thread starts on the same range of tasks in every call, and successive calls go through the
 //! ranges in opposite directions. So a call begins with the data that the last one left in the caches.
+//!
+//! A thread that has finished takes tasks of the others. Where their data lies in another core's cache, that
+//! can cost both more than the task, and so happen again in every call. A *patient* thread waits first.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Instant;
 
 use super::blocks::fence;
-use super::crew::with_helpers;
+use super::crew::{spin_until, with_helpers};
 use super::workspace::{TileLists, Workspace};
 use crate::Error;
 
@@ -25,6 +29,7 @@ pub(super) struct Taken(AtomicI64);
 pub(super) struct Team {
     pub(super) threads: usize,
     pub(super) scratch_bytes: usize,
+    pub(super) is_patient: bool,
 }
 
 impl Team {
@@ -48,7 +53,7 @@ impl Team {
         taken.clear();
         taken.resize_with(threads, Taken::default);
         let work = |place: usize, lists: &mut TileLists, scratch: *mut u8| {
-            let numbers = take(&taken, count, place, is_backward);
+            let numbers = take(&taken, count, place, is_backward, self.is_patient);
             for number in numbers.take_while(|_| failure.get().is_none()) {
                 if let Err(error) = task(number, lists, scratch) {
                     failure.get_or_init(|| error);
@@ -75,22 +80,34 @@ impl Team {
 pub(crate) fn for_each_task(count: usize, task: &(dyn Fn(usize) + Sync)) {
     let taken =
         Vec::from_iter((0..rayon::current_num_threads().min(count)).map(|_| Taken::default()));
-    let work = |place| take(&taken, count as i64, place, false).for_each(|n| task(n as usize));
+    let work =
+        |place| take(&taken, count as i64, place, false, false).for_each(|n| task(n as usize));
     with_helpers(taken.len().saturating_sub(1), &work, || work(0));
 }
 
 /// The tasks that the thread at `place` gets: those of its own range, and then what the others leave.
-fn take(taken: &[Taken], count: i64, place: usize, is_backward: bool) -> impl Iterator<Item = i64> {
-    let threads = taken.len();
-    let next = move |owner: usize| {
+fn take(
+    taken: &[Taken],
+    count: i64,
+    place: usize,
+    is_backward: bool,
+    is_patient: bool,
+) -> impl Iterator<Item = i64> {
+    let (threads, began, mut deadline) = (taken.len(), is_patient.then(Instant::now), None);
+    (place..place + threads).map(move |owner| owner % threads).flat_map(move |owner| {
         let [start, end] = [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
-        let Taken(taken) = &taken[owner];
-        let number =
-            taken.try_update(Relaxed, Relaxed, |n| (n < end - start).then_some(n + 1)).ok()?;
-        Some(start + if is_backward { turned(number, end - start) } else { number })
-    };
-    let owners = (place..place + threads).map(move |owner| owner % threads);
-    owners.flat_map(move |owner| std::iter::from_fn(move || next(owner)))
+        let (Taken(taken), len) = (&taken[owner], end - start);
+        if let Some(began) = began.filter(|_| owner != place % threads) {
+            // It waits as long as it has worked, but not for a thread that may never come.
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + began.elapsed());
+            let is_at_work = || (1..len).contains(&taken.load(Relaxed));
+            while !spin_until(|| !is_at_work()) && Instant::now() < deadline {}
+        }
+        std::iter::from_fn(move || {
+            let number = taken.try_update(Relaxed, Relaxed, |n| (n < len).then_some(n + 1)).ok()?;
+            Some(start + if is_backward { turned(number, len) } else { number })
+        })
+    })
 }
 
 /// The `number`th of `count` tasks in a backward call. Within a stretch, it still follows memory upwards.
@@ -103,18 +120,29 @@ fn turned(number: i64, count: i64) -> i64 {
 #[cfg(test)]
 mod tests {
     use std::sync::Mutex;
+    use std::time::Duration;
 
     use super::*;
 
     /// The order in which a caller takes five tasks, when its helper never comes.
     fn order() -> Vec<i64> {
-        let (team, order) = (Team { threads: 2, scratch_bytes: 0 }, Mutex::new(Vec::new()));
+        let (team, order) =
+            (Team { threads: 2, scratch_bytes: 0, is_patient: true }, Mutex::new(Vec::new()));
         let note = |number, _: &mut _, _| {
             order.lock().unwrap().push(number);
             Ok(())
         };
         team.share_out(5, &mut TileLists::default(), std::ptr::null_mut(), note).unwrap();
         order.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_patient_thread_waits_as_long_as_it_has_worked_and_then_takes_the_rest() {
+        let (taken, work) = ([0, 1].map(|n| Taken(n.into())), Duration::from_millis(5));
+        let (began, mut tasks) = (Instant::now(), take(&taken, 6, 0, false, true));
+        assert!(tasks.by_ref().take(3).eq(0..3));
+        std::thread::sleep(work);
+        assert!(tasks.eq(4..6) && began.elapsed() >= 2 * work);
     }
 
     #[test]

@@ -53,6 +53,8 @@ pub(super) struct Tiling {
     pub(super) braid: Option<Braid>,
     pub(super) prefetches: bool,
     pub(super) threads: usize,
+    /// Whether its threads may keep the fields in last caches of their own.
+    pub(super) is_patient: bool,
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
     pub(super) touched: BTreeMap<BufferId, Block>,
@@ -104,6 +106,7 @@ impl Tiling {
             braid: None,
             prefetches: true,
             threads,
+            is_patient: false,
             is_reversed: tuning.is_reversed,
             touched,
         };
@@ -116,6 +119,8 @@ impl Tiling {
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
         let point: i64 = tiling.shared(schedule).map(|id| sizes.element(id)).sum();
+        tiling.is_patient =
+            tuning.is_last_cache_near && tiling.bytes(sizes) / 2 <= tuning.last_cache;
         tiling.braid = tiling.braid(sizes);
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
         tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;

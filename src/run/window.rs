@@ -120,6 +120,7 @@ impl Window {
     ) -> Result<(), Error> {
         let (plan, phase) = (job.plan, self.phase);
         let team = Team {
+            is_patient: false,
             threads: plan.tilings[phase].threads,
             scratch_bytes: plan.storage.private_bytes,
         };

@@ -43,7 +43,8 @@ pub(super) unsafe fn run(pass: Pass, tuning: &Tuning) -> Result<(), Error> {
         match pass {
             Pass::Alone(unit) => run_alone(&unit, &mut worker),
             Pass::Tiled(group) => {
-                run_tiled(group, Team { threads: tuning.threads, scratch_bytes }, &mut worker)
+                let team = Team { threads: tuning.threads, scratch_bytes, is_patient: false };
+                run_tiled(group, team, &mut worker)
             }
         }
     };
