@@ -75,9 +75,10 @@ impl Soon {
     }
 
     /// The same as [`Self::reached`], without a braid.
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     pub(super) fn paced(self, start: usize) -> usize {
-        start * self.pace as usize / FULL_PACE as usize
+        start.wrapping_mul(self.pace as usize) / FULL_PACE as usize
     }
 
     /// How far the prefetches have come when the loop is at `start`.

@@ -32,6 +32,10 @@ impl Isa {
         BEST.clone().map_err(Error::refusal)
     }
 
+    pub(super) fn has_avx512(self) -> bool {
+        self.0 == NAMES.len() - 1
+    }
+
     fn detected() -> Self {
         cfg_select! {
             target_arch = "x86_64" => {
@@ -56,6 +60,7 @@ pub trait Interpreted {
 #[derive(Clone, Copy)]
 pub struct Kernel {
     entries: [Entry; NAMES.len()],
+    /// As [`Row::PAIRS_FROM`].
     pairs_from: usize,
 }
 
@@ -77,7 +82,8 @@ impl Kernel {
 
     /// Whether it computes two levels at once.
     pub(super) fn pairs_levels(&self, isa: Isa) -> bool {
-        16 << isa.0 >= self.pairs_from
+        let vector = 16 << isa.0;
+        vector >= self.pairs_from
     }
 
     /// # Safety

@@ -1,4 +1,4 @@
-//! Neighbouring points in one register of AVX2, for builds in which LLVM does not vectorise.
+//! Neighbouring points in one register of AVX2.
 
 use std::arch::x86_64::*;
 use std::marker::PhantomData;

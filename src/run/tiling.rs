@@ -152,7 +152,7 @@ impl Tiling {
             Some(layout.strides[Axis::J] as i64)
         });
         let strides: Vec<_> = strides.collect::<Option<_>>()?;
-        let pays = !tuning.is_last_cache_near
+        let pays = tuning.may_braid
             && self.bytes(sizes) > tuning.last_cache
             && kernels.next().is_none()
             && schedule.convoy_of(kernel).is_none()

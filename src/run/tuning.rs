@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
+use super::isa::Isa;
+
 static CACHES: LazyLock<[Option<i64>; 2]> = LazyLock::new(|| [2, 3].map(cache_size));
 
 thread_local! {
@@ -21,6 +23,8 @@ pub struct Tuning {
     pub last_cache: i64,
     /// Whether that is almost as fast as the core's own.
     pub is_last_cache_near: bool,
+    /// Whether prefetches may be braided. That gains on Intel's servers, and rows in turns cannot do it.
+    pub may_braid: bool,
     /// The greatest tile, in place of one sized for the caches.
     pub tile: Option<[i64; 3]>,
     /// About how many points a stage does at each step of a march along J.
@@ -70,6 +74,7 @@ impl Tuning {
             core_cache: CACHES[0].unwrap_or(1 << 20),
             last_cache: Self::last_cache(threads, 1),
             is_last_cache_near: *IS_AMD,
+            may_braid: !*IS_AMD && Isa::best().is_ok_and(Isa::has_avx512),
             tile: None,
             points_per_step: 1024,
             points_per_loop: 256,

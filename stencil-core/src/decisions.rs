@@ -35,7 +35,9 @@ impl Mechanism {
             Self::March => ["joins a march", "starts a march"],
             Self::Chain => ["its march is one kernel", "its march is no chain"],
             Self::Convoy => ["its march goes row by row", "its march has a kernel for each loop"],
-            Self::Pair => ["two levels at once with AVX-512", "one level at a time"],
+            Self::Pair => {
+                ["two levels at once, if the processor has the registers", "one level at a time"]
+            }
         }
     }
 }

@@ -39,7 +39,7 @@ struct Command {
     /// Print failing stencils as they are. Shrinking a compiled one takes minutes.
     #[arg(long)]
     whole: bool,
-    /// Compile at this level. Only 0 has debug assertions, and only 1 has packs.
+    /// Compile at this level. Only 0 has debug assertions. It has no packs, and 1 has most.
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=3))]
     opt_level: u8,
     /// Take the stencil from this file, and only its calls from the seeds.

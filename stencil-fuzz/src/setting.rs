@@ -25,6 +25,7 @@ impl Setting {
             tuning.tile = (rng.u32(..4) > 0).then_some(tile);
             tuning.is_reversed = rng.bool();
             tuning.is_last_cache_near = rng.bool();
+            tuning.may_braid = !tuning.is_last_cache_near;
         }
         Self(tuning)
     }

@@ -28,6 +28,7 @@ fn machine(threads: usize) -> Tuning {
         core_cache: MEBIBYTE,
         last_cache: 16 * MEBIBYTE,
         is_last_cache_near: false,
+        may_braid: true,
         ..Tuning::for_threads(threads)
     }
 }
@@ -165,9 +166,9 @@ fn long_stretches_beyond_the_last_cache_are_braided() {
 
 #[test]
 fn what_is_cached_or_in_short_stretches_is_not_braided() {
-    let near = Tuning { is_last_cache_near: true, ..machine(1) };
+    let other = Tuning { may_braid: false, ..machine(1) };
     for (shape, tuning) in
-        [([512, 512, 1], machine(1)), ([512, 4, 1024], machine(1)), ([512, 512, 8], near)]
+        [([512, 512, 1], machine(1)), ([512, 4, 1024], machine(1)), ([512, 512, 8], other)]
     {
         assert!(!runs("out = u[I + 1];", shape, &tuning).iter().any(|run| run.is_braided));
     }
@@ -176,7 +177,8 @@ fn what_is_cached_or_in_short_stretches_is_not_braided() {
 #[test]
 fn only_light_loops_over_long_stretches_leave_prefetching_to_amd_cores() {
     let prefetches = |body, shape, is_last_cache_near| {
-        let runs = runs(body, shape, &Tuning { is_last_cache_near, ..machine(1) });
+        let runs =
+            runs(body, shape, &Tuning { is_last_cache_near, may_braid: false, ..machine(1) });
         runs.iter().any(|run| run.prefetches)
     };
     assert!(!prefetches("out += 2.0 * u;", [512, 512, 2], true));

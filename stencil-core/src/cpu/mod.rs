@@ -1,7 +1,7 @@
 //! Spells a schedule's kernels as Rust.
 //!
-//! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises. The run time
-//! supplies the loops around it, and a copy for each instruction set.
+//! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises; for AVX2, most are also
+//! spelt in vectors. The run time supplies the loops around it, and a copy for each instruction set.
 
 mod arms;
 mod convoy;

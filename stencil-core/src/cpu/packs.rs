@@ -1,4 +1,5 @@
-//! Spells a loop in vectors, for `opt-level = 1`, at which LLVM optimises but does not vectorise.
+//! Spells a loop's operations in *packs*, the vectors of AVX2. A row may take them in turns; at `opt-level = 1`,
+//! at which LLVM optimises but does not vectorise, other loops get them too.
 //!
 //! Condition: the loop may repeat a point, all values that vary along it have one real type, and
 //! its masks come from comparing those.

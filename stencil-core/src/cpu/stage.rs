@@ -51,7 +51,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
                 const PAIRS_FROM: usize = #vector;
 
                 #[inline(always)]
-                #[allow(unused_variables)]
+                #[allow(unused_labels, unused_variables)]
                 unsafe fn run_pair #signature {
                     // SAFETY: the promise of `Row::run_pair`.
                     unsafe { #call }
@@ -73,7 +73,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
             #pair
 
             #[inline(always)]
-            #[allow(unused_variables)]
+            #[allow(unused_labels, unused_variables)]
             unsafe fn run #signature {
                 // SAFETY: the promise of `Row::run`.
                 unsafe { #call }
