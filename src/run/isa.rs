@@ -204,7 +204,7 @@ unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
 /// # Safety
 /// As for [`Row::run`], on the stage's pieces.
 #[inline(always)]
-pub unsafe fn take_turn<R: Row, const VECTOR: usize>(
+pub unsafe fn take_row<R: Row, const VECTOR: usize>(
     call: Call<'_>,
     stage: usize,
     [_, front, k]: [i64; 3],

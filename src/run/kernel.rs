@@ -17,7 +17,7 @@ pub use super::blocks::{
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
-pub use super::isa::{Interpreted, Kernel, hidden, opaque, take_turn};
+pub use super::isa::{Interpreted, Kernel, hidden, opaque, take_row};
 #[cfg(target_arch = "x86_64")]
 pub use super::lanes::{Avx2, Avx512, LANES, Lanes, Vectors};
 #[cfg(target_arch = "x86_64")]

@@ -8,10 +8,10 @@ use crate::ids::{Id, StageId};
 
 pub fn emit(convoy: &[(StageId, i64)], types: &[Ident]) -> TokenStream {
     let (own, arguments) = (name("Convoy", convoy[0].0.0), quote!(#(#types),*));
-    let turns = convoy.iter().map(|&(id, lead)| {
+    let rows = convoy.iter().map(|&(id, lead)| {
         let (stage, number) = (name("Stage", id.0), id.index());
         quote! {
-            if let fault @ Some(_) = take_turn::<#stage<#arguments>, VECTOR>(call, #number, at, #lead, soon) {
+            if let fault @ Some(_) = take_row::<#stage<#arguments>, VECTOR>(call, #number, at, #lead, soon) {
                 return fault;
             }
         }
@@ -27,7 +27,7 @@ pub fn emit(convoy: &[(StageId, i64)], types: &[Ident]) -> TokenStream {
             #[inline(always)]
             unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], _: usize, _: i64, soon: Soon) -> Option<Fault> {
                 // SAFETY: the promise of `Row::run`.
-                unsafe { #(#turns)* }
+                unsafe { #(#rows)* }
                 None
             }
         }

@@ -17,8 +17,8 @@ pub struct RowLoop {
     pub call: TokenStream,
     /// Whether `len` is limited.
     pub gathers: bool,
-    /// Whether AVX2 takes its row in turns.
-    pub takes_turns: bool,
+    /// The type of its values, if AVX2 takes its row in turns. An alias may yet be no real, and have none.
+    pub in_turns: Option<Ident>,
 }
 
 /// What a loop does between its blocks.
@@ -69,7 +69,7 @@ pub fn row_loop(
             definition,
             call: quote!(#prepare let from = 0_usize; #part),
             gathers,
-            takes_turns: false,
+            in_turns: None,
         };
     };
     let Block { rows: further, fetch, start, outputs, end, streams } = block(point, &blocks, &rows);
@@ -96,7 +96,12 @@ pub fn row_loop(
         Some(turn) => turn.call(point, &blocks, &part, &in_blocks),
         None => in_blocks,
     };
-    RowLoop { definition, call: quote!(#prepare #call), gathers, takes_turns: turn.is_some() }
+    RowLoop {
+        definition,
+        call: quote!(#prepare #call),
+        gathers,
+        in_turns: turn.map(|turn| turn.element),
+    }
 }
 
 impl Blocks<'_> {

@@ -44,9 +44,11 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let (is_backward, warm_up) = (stage.direction == Direction::Backward, stage.warm_up);
     let signature = quote!(<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
     let (second, pair) = pair(compiled, id, types)
-        .map(|RowLoop { definition, call, takes_turns, .. }| {
-            let fits_avx2 = takes_turns && stage.cost <= MOST_PAIRED_WITH_AVX2;
-            let vector: usize = if fits_avx2 { 32 } else { 64 };
+        .map(|RowLoop { definition, call, in_turns, .. }| {
+            let vector = match in_turns.filter(|_| stage.cost <= MOST_PAIRED_WITH_AVX2) {
+                Some(element) => quote!(if <#element as Ops>::TYPE.is_real() { 32 } else { 64 }),
+                None => quote!(64),
+            };
             let method = quote! {
                 const PAIRS_FROM: usize = #vector;
 

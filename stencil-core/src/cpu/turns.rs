@@ -1,6 +1,6 @@
 //! Spells a whole row in packs, for processors whose widest vectors are those of AVX2.
 //!
-//! Condition: packs have all of the loop's operations, and it has no legs.
+//! Condition: the loop is a [`Body`] along I without legs, and packs have all of its operations.
 //! Rewrite: one loop takes a cache line at each *turn*, with one pointer for each row, and starts its
 //! longest chains of operations first.
 
@@ -20,7 +20,7 @@ use crate::ids::ExprId;
 
 /// A loop's work in one turn.
 pub struct Turn {
-    element: Ident,
+    pub element: Ident,
     /// Finds the rows that it loads.
     rows: TokenStream,
     /// Computes the turn that starts at `x`.
