@@ -38,6 +38,15 @@ fn a_fault_has_the_words_and_the_point_of_the_cpu() {
     assert_alike!(calls());
 }
 
+/// The stand-in fills new memory with NaNs.
+#[test]
+fn an_empty_table_lets_no_unwritten_memory_into_a_field() -> Result<(), Error> {
+    let mut out = noisy::<Device>(1, [40, 12, 5], [0; 3])?;
+    assert!(look_up(&*indices(0)?, &[], &mut out).unwrap_err().is_fault());
+    assert!(stored(&out)?.iter().all(|value| value.is_finite()));
+    Ok(())
+}
+
 #[test]
 fn a_program_reports_a_fault_before_other_code_runs() {
     #[stencil::program]

@@ -4,6 +4,8 @@ use stencil_cuda::{Allocation, Queue, Result};
 
 /// The values that are kept of each of a stencil's tables, as a step may call it with several.
 const MOST_KEPT: usize = 8;
+/// What a kernel reads from an empty table, after it has reported the index.
+const SPARE_ELEMENT: [u8; 8] = [0; 8];
 
 /// The most recently used comes first.
 #[derive(Default)]
@@ -19,15 +21,15 @@ impl Copies {
         }
         // Freeing memory waits for the card, and overwriting it does not.
         let oldest = (self.0.len() == MOST_KEPT).then(|| self.0.pop()).flatten();
-        let len = table.len().max(size_of::<u64>());
-        let memory = match oldest.filter(|(_, memory)| memory.bytes() >= len) {
+        let bytes = if table.is_empty() { &SPARE_ELEMENT } else { table };
+        let memory = match oldest.filter(|(_, memory)| memory.bytes() >= bytes.len()) {
             Some((_, memory)) => memory,
-            None => queue.allocate(len)?,
+            None => queue.allocate(bytes.len())?,
         };
-        let (address, kept) = (memory.address(), table.to_vec());
+        let address = memory.address();
         // SAFETY: the memory has room, and earlier work is done with it before the copy is made.
-        unsafe { queue.upload(address, kept.as_ptr(), kept.len()) }?;
-        self.0.insert(0, (kept, memory));
+        unsafe { queue.upload(address, bytes.as_ptr(), bytes.len()) }?;
+        self.0.insert(0, (table.to_vec(), memory));
         Ok(address)
     }
 }
