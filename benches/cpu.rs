@@ -3,7 +3,7 @@
 mod timing;
 mod workloads;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Parser;
 use stencil::Host;
 
@@ -25,11 +25,8 @@ struct Options {
 
 fn main() -> Result<()> {
     let Options { names, size, seconds, .. } = Options::parse();
-    let (shape, all) = ([size[0], size[1], size[2]], workloads::all::<Host>());
-    for name in &names {
-        ensure!(all.iter().any(|workload| workload.name == name), "no workload is called `{name}`");
-    }
-    for workload in all.iter().filter(|one| names.is_empty() || names.contains(&one.name.into())) {
+    let shape = [size[0], size[1], size[2]];
+    for workload in workloads::named::<Host>(&names)? {
         let mut fields = workload.fields(shape)?;
         (workload.call)(&mut fields)?;
         let magnitudes = |values: Vec<f64>| values.iter().map(|value| value.abs()).sum();

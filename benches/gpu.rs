@@ -23,6 +23,8 @@ const CALLS_IN_BATCH: u32 = 5;
 /// Times the workloads on the GPU.
 #[derive(Parser)]
 struct Options {
+    /// Default: all
+    names: Vec<String>,
     /// Points along I, J and K
     #[arg(long, num_args = 3, default_values_t = [1024, 1024, 80])]
     size: Vec<usize>,
@@ -40,6 +42,7 @@ type Peer = HashMap<String, [f64; 2]>;
 fn main() -> Result<()> {
     let options = Options::parse();
     let shape = [0, 1, 2].map(|axis| options.size[axis]);
+    let chosen = workloads::named(&options.names)?;
     let jax = options.jax.as_deref().map(read_peer).transpose()?.unwrap_or_default();
     let (card, points) = (Device::name()?, shape.iter().product::<usize>());
     let copy = copy_bandwidth(points * size_of::<f64>())?;
@@ -48,7 +51,7 @@ fn main() -> Result<()> {
         "{:10} {:>9} {:>8} {:>7} {:>9} {:>8} {:>9} {:>9}",
         "workload", "ms", "of copy", "target", "tuned ms", "of copy", "JAX ms", "speed-up"
     );
-    for workload in workloads::all() {
+    for workload in chosen {
         let [usual, tuned] = measure(&workload, shape, jax.get(workload.name).map(|peer| peer[1]))?;
         let Workload { name, least_bytes, .. } = workload;
         let share = |seconds: f64| 100.0 * (least_bytes * points) as f64 / seconds / copy;

@@ -81,6 +81,15 @@ pub fn w(n: f64, [i, j, k]: [f64; 3]) -> f64 {
         + 0.2 * (0.59 * i - 0.71 * j + 0.43 * k + 2.0 * n).sin()
 }
 
+/// All, if there is no name.
+pub fn named<S: Space>(names: &[String]) -> anyhow::Result<Vec<Workload<S>>> {
+    let find = |name: &String| {
+        let found = all().into_iter().find(|workload| workload.name == name);
+        found.ok_or_else(|| anyhow::anyhow!("no workload is called `{name}`"))
+    };
+    if names.is_empty() { Ok(all().into()) } else { names.iter().map(find).collect() }
+}
+
 pub fn all<S: Space>() -> [Workload<S>; 12] {
     [
         Workload {
