@@ -219,6 +219,12 @@ struct Fault {
 
 [[maybe_unused]] constexpr int HALF_WARP = 16;
 
+// All threads of the warp call it together. A block's last warp may lack some lanes.
+template <u32 THREADS> INLINE bool in_any_lane(bool holds) {
+    constexpr u32 WARP = 2 * HALF_WARP, REST = THREADS % WARP;
+    return __any_sync(REST > 0 && threadIdx.x >= THREADS - REST ? (1u << REST) - 1 : ~0u, holds);
+}
+
 // What a lane of this thread's half of the warp holds. All threads of the warp call it together.
 template <class T> INLINE T from_lane(T value, int lane) {
     if constexpr (sizeof(T) < 4) return T(__shfl_sync(~0u, int(value), lane, HALF_WARP));

@@ -11,6 +11,7 @@ extern "C" {
 extern Dimensions threadIdx, blockIdx, blockDim;
 void stand_in_barrier(int line);
 unsigned long long stand_in_shuffle(unsigned long long value, int lane, int width);
+bool stand_in_vote(unsigned lanes, bool holds);
 }
 
 // What a module exports for each kernel, under the kernel's name with this prefix.
@@ -58,6 +59,8 @@ template <class T> T __shfl_sync(unsigned, T value, int lane, int width) {
     __builtin_memcpy(&value, &word, sizeof value);
     return value;
 }
+
+inline int __any_sync(unsigned lanes, int holds) { return stand_in_vote(lanes, holds); }
 
 inline unsigned atomicCAS(unsigned* address, unsigned expected, unsigned value) {
     return __sync_val_compare_and_swap(address, expected, value);

@@ -1,4 +1,4 @@
-// Runs a grid. Blocks take turns; their threads are fibers, which yield at barriers and shuffles.
+// Runs a grid. Blocks take turns; their threads are fibers, which yield at barriers, shuffles and votes.
 
 #include <sys/mman.h>
 
@@ -30,7 +30,7 @@ namespace {
 constexpr size_t STACK = 256 << 10;
 constexpr unsigned MOST_THREADS = 1024;
 // Other states are the line of the barrier at which a thread waits.
-constexpr int DONE = -1, SHUFFLING = -2;
+constexpr int DONE = -1, SHUFFLING = -2, VOTING = -3;
 
 struct Thread {
     void* stack_pointer;
@@ -39,6 +39,7 @@ struct Thread {
 };
 
 Thread threads[MOST_THREADS];
+bool has_any_offered;
 void* scheduler;
 const StandInKernel* running;
 const void* running_parameter;
@@ -76,9 +77,11 @@ void run_block(unsigned count, bool is_reversed) {
             stand_in_switch(&scheduler, thread.stack_pointer);
             stacks += is_first && thread.state != DONE;
         }
+        has_any_offered = false;
         for (unsigned n = 0; n < count; ++n) {
-            if (threads[n].state != threads[0].state) misuse("a block's threads do not all reach a barrier or shuffle");
+            if (threads[n].state != threads[0].state) misuse("a block's threads do not all reach a barrier, shuffle or vote");
             threads[n].settled = threads[n].offered;
+            has_any_offered |= threads[n].offered != 0;
         }
         if (threads[0].state == DONE) return;
     }
@@ -93,6 +96,15 @@ extern "C" unsigned long long stand_in_shuffle(unsigned long long value, int lan
     threads[threadIdx.x].offered = value;
     yield(SHUFFLING);
     return threads[threadIdx.x / width * width + lane % width].settled;
+}
+
+// The whole block votes, since its threads take their turns together. That only adds idle rounds to a loop.
+extern "C" bool stand_in_vote(unsigned lanes, bool holds) {
+    const unsigned following = blockDim.x - threadIdx.x / 32 * 32;
+    if (lanes != (following < 32 ? (1u << following) - 1 : ~0u)) misuse("a vote that does not name the lanes of its warp");
+    threads[threadIdx.x].offered = holds;
+    yield(VOTING);
+    return has_any_offered;
 }
 
 void run_grid(const StandInKernel& kernel, const void* parameter, unsigned blocks, unsigned count) {

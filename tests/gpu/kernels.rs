@@ -192,6 +192,28 @@ fn each_thread_iterates_its_own_column() {
 }
 
 #[test]
+fn points_that_have_left_a_loop_stay_as_they_are_while_their_warp_goes_on() {
+    #[stencil]
+    fn halve(u: &Field<f64>, out: &mut Field<f64>) {
+        let mut rounds = 0;
+        out = 1000.0 * u * u;
+        while out > 1.0 {
+            let mut part = out;
+            while part > 0.5 * out {
+                assert!(out > 1.0);
+                part -= 0.2 * out;
+                rounds += 1;
+            }
+            out = part;
+        }
+        out += rounds as f64;
+    }
+    assert_stencil_alike!(halve);
+    // Its second warp has three lanes.
+    Device::with_tiles(Tiles::Fixed([7, 5]), || assert_stencil_alike!(halve));
+}
+
+#[test]
 fn a_level_is_loaded_only_where_it_is_not_assigned() {
     #[stencil]
     fn descend(u: &Field<f64>, out: &mut Field<f64>) {

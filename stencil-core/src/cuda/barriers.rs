@@ -64,7 +64,7 @@ impl Inserter<'_> {
             pending.add(&touches);
             ordered.push(match item {
                 Item::March(march) => Item::March(self.march(march)?),
-                // Threads leave the loop one by one, so it can hold no barrier.
+                // Warps leave the loop one by one, so it can hold no barrier.
                 Item::Repeat { .. } if !touches.written.is_empty() => {
                     return Err("a run-time loop assigns what neighbours read".into());
                 }

@@ -120,7 +120,8 @@ impl Emitter<'_> {
         });
     }
 
-    /// Each thread loops by itself, for its point, or for its column if no march gives a level.
+    /// A warp loops until none of its points is active, or of its columns if no march gives a level. Threads
+    /// that left one by one would never meet again, if the loop can report a fault.
     fn repeat(&mut self, tiled: &Tiled, repeat: &Repeat, lead: i64, body: &[Item]) {
         (self.space, self.is_shared_out) = (Axes::IJK, false);
         let (head, region) = (self.at_lead(lead), self.input(Input::Looping(repeat.id)));
@@ -138,17 +139,17 @@ impl Emitter<'_> {
             );
         }
         let can_fault = self.all.stages.values().any(|stage| !stage.checked.is_empty());
-        let head = match can_fault {
-            true => format!(
-                "for (u32 round = 0; !{}->ends_loop(round); ++round)",
-                self.input(Input::Fault)
+        let (head, is_sound) = match can_fault {
+            true => (
+                "for (u32 round = 0;; ++round)",
+                format!(" && !{}->ends_loop(round)", self.input(Input::Fault)),
             ),
-            false => "while (true)".into(),
+            false => ("while (true)", String::new()),
         };
         self.block(head, |this| {
             this.line("bool is_active = false;");
             this.line(tests.join(" "));
-            this.line("if (!is_active) break;");
+            this.line(format!("if (!in_any_lane<TI * TJ>(is_active{is_sound})) break;"));
             this.items(tiled, body);
         });
     }
