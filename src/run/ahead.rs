@@ -81,6 +81,13 @@ impl Soon {
         start.wrapping_mul(self.pace as usize) / FULL_PACE as usize
     }
 
+    /// The same as [`Self::reached`], for a loop that asks for a block line by line.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub(super) fn reached_within(self, start: usize) -> usize {
+        self.reached(start - start % BLOCK) + start % BLOCK
+    }
+
     /// How far the prefetches have come when the loop is at `start`.
     #[inline(always)]
     pub fn reached(self, start: usize) -> usize {

@@ -5,7 +5,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::isa::opaque;
+use super::isa::{Width, opaque};
 use super::kernel::Fault;
 use crate::field::LINE;
 
@@ -22,7 +22,7 @@ const OVERLAP: usize = 16;
 /// points. The overlap lies in the `OVERLAP` points from `spared` on, and the part must leave each
 /// output there with the result of one run.
 #[inline(always)]
-pub fn in_blocks<const VECTOR: usize, T>(
+pub fn in_blocks<W: Width, T>(
     row: *mut T,
     len: usize,
     may_overlap: bool,
@@ -30,11 +30,12 @@ pub fn in_blocks<const VECTOR: usize, T>(
     block: impl Fn(usize) -> Option<Fault>,
 ) -> Option<Fault> {
     // Few processors are left without AVX2, so their copy is kept quick to compile.
-    if const { VECTOR < 32 && cfg!(target_arch = "x86_64") } {
+    if const { W::BYTES < 32 && cfg!(target_arch = "x86_64") } {
         return part(0, len, None);
     }
-    let lanes =
-        const { if VECTOR / size_of::<T>() < OVERLAP { VECTOR / size_of::<T>() } else { OVERLAP } };
+    let lanes = const {
+        if W::BYTES / size_of::<T>() < OVERLAP { W::BYTES / size_of::<T>() } else { OVERLAP }
+    };
     let to_line = row.addr().wrapping_neg() % LINE / size_of::<T>();
     let (mut done, mut next) = (0, if len >= 2 * BLOCK { to_line % BLOCK } else { 0 });
     loop {
@@ -119,17 +120,17 @@ impl<T> Lane<T, BLOCK> {
     ///
     /// # Safety
     /// The lane is full, and the block is valid for writing. The thread calls [`fence`] before any
-    /// other reads it. The processor has vectors of `VECTOR` bytes.
+    /// other reads it. The processor has vectors of `W::BYTES` bytes.
     #[inline(always)]
-    pub unsafe fn store<const VECTOR: usize>(&self, row: *mut T, start: usize, streams: bool) {
+    pub unsafe fn store<W: Width>(&self, row: *mut T, start: usize, streams: bool) {
         let (from, to) = (self.0.as_ptr().cast::<u8>(), row.wrapping_add(start).cast::<u8>());
         let bytes = BLOCK * size_of::<T>();
         if streams & (to.addr() | bytes).is_multiple_of(LINE) {
             let mut done = 0;
             while done < bytes {
                 // SAFETY: the caller's promise, and the block is made of whole lines.
-                unsafe { stream::<VECTOR>(from.add(done), to.add(done)) };
-                done += VECTOR;
+                unsafe { stream::<W>(from.add(done), to.add(done)) };
+                done += W::BYTES;
             }
         } else {
             // SAFETY: the caller's promise.
@@ -141,21 +142,21 @@ impl<T> Lane<T, BLOCK> {
 /// Copies one vector past the caches. An SSE store among wider instructions would stall them.
 ///
 /// # Safety
-/// Both are valid for `VECTOR` bytes, and `to` is aligned to that. The processor has such vectors.
+/// Both are valid for `W::BYTES` bytes, and `to` is aligned to that. The processor has such vectors.
 #[inline(always)]
-unsafe fn stream<const VECTOR: usize>(from: *const u8, to: *mut u8) {
+unsafe fn stream<W: Width>(from: *const u8, to: *mut u8) {
     // SAFETY: the caller's promise.
     unsafe {
         #[cfg(all(target_arch = "x86_64", not(miri)))]
         {
             use std::arch::x86_64::*;
-            if const { VECTOR == 64 } {
+            if const { W::BYTES == 64 } {
                 return _mm512_stream_si512(to.cast(), _mm512_loadu_si512(from.cast()));
-            } else if const { VECTOR == 32 } {
+            } else if const { W::BYTES == 32 } {
                 return _mm256_stream_si256(to.cast(), _mm256_loadu_si256(from.cast()));
             }
         }
-        from.copy_to_nonoverlapping(to, VECTOR);
+        from.copy_to_nonoverlapping(to, W::BYTES);
     }
 }
 
@@ -203,6 +204,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
+    use crate::run::isa::Bytes;
 
     #[test]
     fn parts_and_blocks_cover_a_row_once_and_in_order() {
@@ -214,7 +216,7 @@ mod tests {
             };
             let row = std::ptr::without_provenance_mut::<u8>(skew);
             let part = |start, len, _| cover(start, len);
-            in_blocks::<64, _>(row, len, false, part, |start| cover(start, BLOCK));
+            in_blocks::<Bytes<64>, _>(row, len, false, part, |start| cover(start, BLOCK));
             assert_eq!(next.get(), len);
         }
     }
@@ -240,7 +242,7 @@ mod tests {
                 None
             };
             let row = std::ptr::without_provenance_mut::<u32>(4 * skew);
-            in_blocks::<64, _>(row, len, true, part, |start| add(start, BLOCK));
+            in_blocks::<Bytes<64>, _>(row, len, true, part, |start| add(start, BLOCK));
             assert_eq!(counts, vec![1; len]);
         }
     }

@@ -3,15 +3,20 @@
 use std::sync::LazyLock;
 
 use stencil_core::geometry::{Axis, Block, Interval};
+#[cfg(target_arch = "x86_64")]
+use stencil_core::scalar::Ops;
 use stencil_core::scalar::Value;
 
 use super::ahead::{Ahead, Soon};
 use super::kernel::{Buffer, Call, Fault, Frame, Lane, Row};
 use super::pieces::Piece;
+#[cfg(target_arch = "x86_64")]
+use super::turns::{OnePack, Packs, TwoPacks};
 use crate::Error;
 
 const VARIABLE: &str = "STENCIL_ISA";
 const NAMES: [&str; 3] = ["baseline", "avx2", "avx512"];
+const VECTORS: [usize; 3] = [16, 32, 64];
 
 /// An index into [`NAMES`], of an instruction set that this processor has.
 #[derive(Clone, Copy)]
@@ -32,8 +37,9 @@ impl Isa {
         BEST.clone().map_err(Error::refusal)
     }
 
-    pub(super) fn has_avx512(self) -> bool {
-        self.0 == NAMES.len() - 1
+    /// The bytes of its vectors.
+    pub(super) fn vector(self) -> usize {
+        VECTORS[self.0]
     }
 
     fn detected() -> Self {
@@ -48,6 +54,28 @@ impl Isa {
         }
     }
 }
+
+/// The vectors that one copy of a kernel is compiled for.
+pub trait Width {
+    const BYTES: usize;
+    /// Of use only from 32 bytes on.
+    #[cfg(target_arch = "x86_64")]
+    type Packs<T: Ops>: Packs<T>;
+}
+
+pub(super) struct Bytes<const N: usize>;
+
+macro_rules! widths {
+    ($($bytes:literal: $packs:ident,)*) => {$(
+        impl Width for Bytes<$bytes> {
+            const BYTES: usize = $bytes;
+            #[cfg(target_arch = "x86_64")]
+            type Packs<T: Ops> = $packs<T>;
+        }
+    )*};
+}
+
+widths! { 16: TwoPacks, 32: TwoPacks, 64: OnePack, }
 
 /// The slices are parameters, so LLVM knows that no store changes them.
 type Entry = unsafe fn(&[Buffer], &[Value], &Frame<'_>, &Piece) -> Option<Fault>;
@@ -82,8 +110,7 @@ impl Kernel {
 
     /// Whether it computes two levels at once.
     pub(super) fn pairs_levels(&self, isa: Isa) -> bool {
-        let vector = 16 << isa.0;
-        vector >= self.pairs_from
+        isa.vector() >= self.pairs_from
     }
 
     /// # Safety
@@ -96,27 +123,27 @@ impl Kernel {
 }
 
 macro_rules! entries {
-    ($($(#[$attribute:meta])* $name:ident: $vector:literal;)*) => {
+    ($($(#[$attribute:meta])* $name:ident: $number:literal;)*) => {
         /// As methods, these are compiled with their stage's module, and so in parallel with others.
         trait Entries: Row + Sized {$(
             $(#[$attribute])*
             unsafe fn $name(buffers: &[Buffer], scalars: &[Value], frame: &Frame<'_>, piece: &Piece) -> Option<Fault> {
                 let call = Call { buffers, scalars, frame, enabled: piece.enabled };
                 // SAFETY: the promise of `Kernel::run`.
-                unsafe { rows::<Self, $vector>(call, piece) }
+                unsafe { rows::<Self, Bytes<{ VECTORS[$number] }>>(call, piece) }
             }
         )*}
     };
 }
 
 entries! {
-    baseline: 16;
+    baseline: 0;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
-    avx2: 32;
+    avx2: 1;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,avx512f,avx512vl,avx512dq,avx512bw")]
-    avx512: 64;
+    avx512: 2;
 }
 
 impl<R: Row> Entries for R {}
@@ -124,10 +151,10 @@ impl<R: Row> Entries for R {}
 /// # Safety
 /// As for [`Kernel::run`].
 #[inline(always)]
-unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
+unsafe fn rows<R: Row, W: Width>(call: Call<'_>, piece: &Piece) -> Option<Fault> {
     // LLVM aligns the vectors that it spills only in a frame that it aligns anyway. One that lay
     // across two pages would halve the kernel's speed, in some runs of a program.
-    if const { VECTOR > 16 } {
+    if const { W::BYTES > 16 } {
         let mut anchor = Lane::<u8, 1>::EMPTY;
         std::hint::black_box(anchor.row());
     }
@@ -137,10 +164,10 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
         ks.end = Ord::min(ks.end, ks.start + 1);
     }
     let (sign, mut k) = if R::IS_BACKWARD { (-1, ks.end - 1) } else { (1, ks.start) };
-    if const { VECTOR >= R::PAIRS_FROM } {
+    if const { W::BYTES >= R::PAIRS_FROM } {
         while k + 1 < ks.end {
             // SAFETY: the caller's promise. A stage with pairs goes upwards.
-            let fault = unsafe { level::<R, VECTOR, true>(call, &block, piece.ahead, k) };
+            let fault = unsafe { level::<R, W, true>(call, &block, piece.ahead, k) };
             if fault.is_some() {
                 return fault;
             }
@@ -149,8 +176,7 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
     }
     while ks.has(k) {
         // SAFETY: the caller's promise.
-        if let fault @ Some(_) = unsafe { level::<R, VECTOR, false>(call, &block, piece.ahead, k) }
-        {
+        if let fault @ Some(_) = unsafe { level::<R, W, false>(call, &block, piece.ahead, k) } {
             return fault;
         }
         k += sign;
@@ -163,7 +189,7 @@ unsafe fn rows<R: Row, const VECTOR: usize>(call: Call<'_>, piece: &Piece) -> Op
 /// # Safety
 /// As for [`Kernel::run`].
 #[inline(always)]
-unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
+unsafe fn level<R: Row, W: Width, const IS_PAIR: bool>(
     call: Call<'_>,
     block: &Block,
     ahead: Ahead,
@@ -182,9 +208,9 @@ unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
             // SAFETY: the caller's promise.
             let fault = unsafe {
                 if const { IS_PAIR } {
-                    R::run_pair::<VECTOR>(call, at, len, js.start, soon)
+                    R::run_pair::<W>(call, at, len, js.start, soon)
                 } else {
-                    row::<R, VECTOR>(call, at, len, js.start, soon)
+                    row::<R, W>(call, at, len, js.start, soon)
                 }
             };
             if fault.is_some() {
@@ -204,7 +230,7 @@ unsafe fn level<R: Row, const VECTOR: usize, const IS_PAIR: bool>(
 /// # Safety
 /// As for [`Row::run`], on the stage's pieces.
 #[inline(always)]
-pub unsafe fn take_row<R: Row, const VECTOR: usize>(
+pub unsafe fn take_row<R: Row, W: Width>(
     call: Call<'_>,
     stage: usize,
     [_, front, k]: [i64; 3],
@@ -216,7 +242,7 @@ pub unsafe fn take_row<R: Row, const VECTOR: usize>(
         if js.has(j) & ks.has(k) {
             let (call, len) = (Call { enabled, ..call }, is.len() as usize);
             // SAFETY: the caller's promise, and the row is one of the piece.
-            let fault = unsafe { row::<R, VECTOR>(call, [is.start, opaque(j), k], len, j, soon) };
+            let fault = unsafe { row::<R, W>(call, [is.start, opaque(j), k], len, j, soon) };
             if fault.is_some() {
                 return fault;
             }
@@ -230,7 +256,7 @@ pub unsafe fn take_row<R: Row, const VECTOR: usize>(
 /// # Safety
 /// As for [`Row::run`], but for the length.
 #[inline(always)]
-unsafe fn row<R: Row, const VECTOR: usize>(
+unsafe fn row<R: Row, W: Width>(
     call: Call<'_>,
     [i, j, k]: [i64; 3],
     len: usize,
@@ -241,7 +267,7 @@ unsafe fn row<R: Row, const VECTOR: usize>(
     loop {
         let part = Ord::min(len - done, R::LONGEST);
         // SAFETY: the caller's promise; only rows along I have a limit.
-        let fault = unsafe { R::run::<VECTOR>(call, [i + done as i64, j, k], part, top, soon) };
+        let fault = unsafe { R::run::<W>(call, [i + done as i64, j, k], part, top, soon) };
         done += part;
         if fault.is_some() || done == len {
             return fault;

@@ -17,16 +17,18 @@ pub use super::blocks::{
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
-pub use super::isa::{Interpreted, Kernel, hidden, opaque, take_row};
+pub use super::isa::{Interpreted, Kernel, Width, hidden, opaque, take_row};
 #[cfg(target_arch = "x86_64")]
 pub use super::lanes::{Avx2, Avx512, LANES, Lanes, Vectors};
 #[cfg(target_arch = "x86_64")]
 pub use super::pack::Pack;
 pub use super::pieces::Piece;
 use super::plan::Plan;
+#[cfg(target_arch = "x86_64")]
+pub use super::reals::Reals;
 pub use super::search::{Furthest, Line, expected_level};
 #[cfg(target_arch = "x86_64")]
-pub use super::turns::{Packs, are_abreast, in_turns};
+pub use super::turns::{Packs, are_abreast};
 
 /// One stage of a stencil.
 pub trait Row {
@@ -46,8 +48,8 @@ pub trait Row {
     /// # Safety
     /// `call` is one of the stencil. Each access that the stage and its feeders list stays in its
     /// buffer's memory from the piece's points, and no other thread touches what it writes, or writes
-    /// what it reads. `len` is at most `LONGEST`, and the processor has vectors of `VECTOR` bytes.
-    unsafe fn run<const VECTOR: usize>(
+    /// what it reads. `len` is at most `LONGEST`, and the processor has vectors of `W::BYTES` bytes.
+    unsafe fn run<W: Width>(
         call: Call<'_>,
         at: [i64; 3],
         len: usize,
@@ -59,7 +61,7 @@ pub trait Row {
     ///
     /// # Safety
     /// As for [`Self::run`], on both levels.
-    unsafe fn run_pair<const VECTOR: usize>(
+    unsafe fn run_pair<W: Width>(
         _: Call<'_>,
         _: [i64; 3],
         _: usize,

@@ -22,6 +22,8 @@ mod padding;
 mod pieces;
 mod plan;
 pub mod program;
+#[cfg(target_arch = "x86_64")]
+mod reals;
 mod search;
 mod sequence;
 mod shapes;

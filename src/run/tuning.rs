@@ -23,7 +23,7 @@ pub struct Tuning {
     pub last_cache: i64,
     /// Whether that is almost as fast as the core's own.
     pub is_last_cache_near: bool,
-    /// Whether prefetches may be braided. That gains on Intel's servers, and rows in turns cannot do it.
+    /// Whether prefetches may be braided. That gains on Intel's servers, and the turns of AVX2 cannot do it.
     pub may_braid: bool,
     /// The greatest tile, in place of one sized for the caches.
     pub tile: Option<[i64; 3]>,
@@ -74,7 +74,7 @@ impl Tuning {
             core_cache: CACHES[0].unwrap_or(1 << 20),
             last_cache: Self::last_cache(threads, 1),
             is_last_cache_near: *IS_AMD,
-            may_braid: !*IS_AMD && Isa::best().is_ok_and(Isa::has_avx512),
+            may_braid: !*IS_AMD && Isa::best().is_ok_and(|isa| isa.vector() == 64),
             tile: None,
             points_per_step: 1024,
             points_per_loop: 256,

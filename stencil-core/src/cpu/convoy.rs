@@ -11,7 +11,7 @@ pub fn emit(convoy: &[(StageId, i64)], types: &[Ident]) -> TokenStream {
     let rows = convoy.iter().map(|&(id, lead)| {
         let (stage, number) = (name("Stage", id.0), id.index());
         quote! {
-            if let fault @ Some(_) = take_row::<#stage<#arguments>, VECTOR>(call, #number, at, #lead, soon) {
+            if let fault @ Some(_) = take_row::<#stage<#arguments>, W>(call, #number, at, #lead, soon) {
                 return fault;
             }
         }
@@ -25,7 +25,7 @@ pub fn emit(convoy: &[(StageId, i64)], types: &[Ident]) -> TokenStream {
             const WARM_UP: i64 = 0;
 
             #[inline(always)]
-            unsafe fn run<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], _: usize, _: i64, soon: Soon) -> Option<Fault> {
+            unsafe fn run<W: Width>(call: Call<'_>, at: [i64; 3], _: usize, _: i64, soon: Soon) -> Option<Fault> {
                 // SAFETY: the promise of `Row::run`.
                 unsafe { #(#rows)* }
                 None

@@ -1,7 +1,7 @@
 //! The loads of a turn.
 //!
-//! Those of one row share a pointer. An `f32` that lies between two others, which are half a pack apart, is
-//! shuffled out of those.
+//! Those of one row share a pointer. An `f32` that lies between two others, which are four apart, is
+//! shuffled out of those; but not at a row's ends, where those may lack some lanes.
 
 use std::collections::BTreeMap;
 
@@ -16,8 +16,8 @@ use crate::oir::{Expr, Place};
 use crate::scalar::ScalarType;
 use crate::table::Ty;
 
-/// The `f32` in half a pack. No cheap shuffle crosses between the halves.
-const HALF: i32 = 4;
+/// The `f32` in 16 bytes. No cheap shuffle crosses between such groups.
+const GROUP: i32 = 4;
 
 pub struct Loads<'a> {
     body: &'a Body<'a>,
@@ -66,16 +66,16 @@ impl<'a> Loads<'a> {
     pub fn packs(&self, id: ExprId) -> Option<TokenStream> {
         let (row, along) = split(self.places.get(&id)?);
         let (row, own, packs) = (&self.rows[&row], self.load(id), &self.packer.pack);
-        let past = (i64::from(along) - i64::from(*row.keys().next()?)) as i32 & (HALF - 1);
+        let past = (i64::from(along) - i64::from(*row.keys().next()?)) as i32 & (GROUP - 1);
         let below = along - past;
         let may_be_single = matches!(self.packer.real, Ty::Known(ScalarType::F32) | Ty::Generic(_));
-        Some(match [below, below.saturating_add(HALF)].map(|along| row.get(&along).copied()) {
+        Some(match [below, below.saturating_add(GROUP)].map(|along| row.get(&along).copied()) {
             [Some(low), Some(high)]
                 if past > 0 && may_be_single && self.share_a_pointer([low, id, high]) =>
             {
                 let (low, high, bytes) = (self.load(low), self.load(high), 4 * past);
                 let element = super::rust_type(self.packer.real);
-                quote!(if const { size_of::<#element>() == 4 } { #packs::between::<#bytes>(#low, #high) } else { #own })
+                quote!(if const { size_of::<#element>() == 4 } && turn.is_whole() { #packs::between::<#bytes>(#low, #high) } else { #own })
             }
             _ => own,
         })
@@ -98,11 +98,11 @@ impl<'a> Loads<'a> {
         let (point, place, packs) = (self.body.point, &self.places[&id], &self.packer.pack);
         if point.is_arm(place) {
             let address = &self.body.addresses[&id];
-            return quote!(#packs::load(#address, gap));
+            return quote!(#packs::load(#address, turn));
         }
         let base = self.base(id);
         let row = point.written_row(&self.places[&base]).unwrap_or(name("row", base.0));
         let by = split(place).1 as isize - split(&self.places[&base]).1 as isize;
-        quote!(#packs::load(#row.wrapping_add(x).wrapping_offset(#by), gap))
+        quote!(#packs::load(#row.wrapping_add(x).wrapping_offset(#by), turn))
     }
 }

@@ -1,6 +1,6 @@
 //! Spells a schedule's kernels as Rust.
 //!
-//! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises; for AVX2, most are also
+//! Each stage becomes a scalar loop over one row, in the shape that LLVM vectorises; for x86-64, most are also
 //! spelt in vectors. The run time supplies the loops around it, and a copy for each instruction set.
 
 mod arms;

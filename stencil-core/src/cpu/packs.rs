@@ -1,10 +1,10 @@
-//! Spells a loop's operations in *packs*, the vectors of AVX2. A row may take them in turns; at `opt-level = 1`,
-//! at which LLVM optimises but does not vectorise, other loops get them too.
+//! Spells a loop's operations in *packs*, the vectors of AVX2 or AVX-512.
 //!
 //! Condition: the loop may repeat a point, all values that vary along it have one real type, and
 //! its masks come from comparing those.
-//! Rewrite: a loop over whole *packs* comes first, and leaves the last points to the plain one. What a
-//! pack lacks, such as `exp`, is done lane by lane.
+//! Rewrite: a row may take them in [turns](super::turns). At `opt-level = 1`, at which LLVM optimises but does
+//! not vectorise, other loops start with whole packs of AVX2 too, and leave the last points to the plain loop.
+//! What a pack lacks, such as `exp`, is then done lane by lane.
 
 use std::sync::LazyLock;
 
@@ -63,7 +63,7 @@ impl Packing {
 /// The loop that advances `m` towards `count`. `head` finds `n` and `x` from it. The `vector` of its
 /// scope has the bytes of the processor's.
 pub fn whole_packs(body: &Body<'_>, leg: &Leg, head: &TokenStream) -> Option<TokenStream> {
-    let packer = Packer::new(body, leg, "Pack")?;
+    let packer = Packer::new(body, leg, &quote!(Pack))?;
     let (pack, stored) = (&packer.pack, if leg.is_last { &body.stored[..] } else { &[] });
     let received = leg.received.iter().map(|&id| {
         let (value, lane) = (value(id), handed(id));
@@ -99,18 +99,18 @@ pub struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    /// `kind` is the run time's type, `Pack` or `Packs`.
-    pub fn new(body: &'a Body<'a>, leg: &Leg, kind: &str) -> Option<Self> {
+    /// `kind` is the run time's type, without its element.
+    pub fn new(body: &'a Body<'a>, leg: &Leg, kind: &TokenStream) -> Option<Self> {
         let stored = if leg.is_last { &body.stored[..] } else { &[] };
         let values = leg.received.iter().chain(&leg.computed).chain(stored);
         let real = values.map(|&id| body.point.ty(id)).find(|&ty| ty != MASK)?;
         let is_real = !matches!(real, Ty::Known(ty) if !ty.is_real());
         let mut crossing = leg.received.iter().chain(&leg.given).chain(stored);
-        let (kind, element) = (name(kind, ""), rust_type(real));
+        let element = rust_type(real);
         (is_real && crossing.all(|&id| body.point.ty(id) == real)).then(|| Self {
             body,
             real,
-            pack: quote!(#kind::<#element>),
+            pack: quote!(<#kind<#element>>),
         })
     }
 

@@ -184,7 +184,7 @@ impl<'a> Point<'a> {
         let stores: TokenStream = stores.collect();
         let loops = if code.may_repeat && self.row.is_some() {
             if self.compiled.packing == Packing::Everywhere {
-                code.input(&name("vector", ""), quote!(usize), quote!(VECTOR));
+                code.input(&name("vector", ""), quote!(usize), quote!(W::BYTES));
             }
             let stored = self.kernel.stores.iter().map(|store| store.1).collect();
             let (lets, addresses, stores) = (&lets, &code.addresses, &stores);

@@ -17,7 +17,7 @@ pub struct RowLoop {
     pub call: TokenStream,
     /// Whether `len` is limited.
     pub gathers: bool,
-    /// The type of its values, if AVX2 takes its row in turns. An alias may yet be no real, and have none.
+    /// The type of its values, if it takes its row in turns. An alias may yet be no real, and have none.
     pub in_turns: Option<Ident>,
 }
 
@@ -78,7 +78,7 @@ pub fn row_loop(
     let copies: Vec<_> = (0..spoilt.len()).map(|number| name("spared", number)).collect();
     let in_blocks = quote! {
         #further
-        in_blocks::<VECTOR, _>(#last, len, #may_repeat #(& !#streams)*, #[inline(always)] move |from, len, spared| {
+        in_blocks::<W, _>(#last, len, #may_repeat #(& !#streams)*, #[inline(always)] move |from, len, spared| {
             if len > BLOCK / 4 { #fetch }
             #(let #copies = Spared::new(#spoilt, spared);)*
             let fault = #part;
@@ -161,7 +161,7 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
         );
         block.start.extend(quote!(let mut #lane = Lane::<_, BLOCK>::EMPTY;));
         block.outputs.push(quote!(#lane.0.as_mut_slice()));
-        block.end.extend(quote!(#lane.store::<VECTOR>(#row, from, #streams);));
+        block.end.extend(quote!(#lane.store::<W>(#row, from, #streams);));
         block.fetch.extend(quote!(if !#streams { prefetch(#later, soon.reached(from)); }));
         block.streams.push(streams);
     }

@@ -42,7 +42,7 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let longest = gathers.then(|| quote! { const LONGEST: usize = GATHERED; });
     let (stage_type, axis) = (name("Stage", id.0), row.unwrap_or(Axis::I) as usize);
     let (is_backward, warm_up) = (stage.direction == Direction::Backward, stage.warm_up);
-    let signature = quote!(<const VECTOR: usize>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
+    let signature = quote!(<W: Width>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
     let (second, pair) = pair(compiled, id, types)
         .map(|RowLoop { definition, call, in_turns, .. }| {
             let vector = match in_turns.filter(|_| stage.cost <= MOST_PAIRED_WITH_AVX2) {

@@ -1,4 +1,4 @@
-//! Spells a whole row in packs, for processors whose widest vectors are those of AVX2.
+//! Spells a whole row in packs, the vectors of AVX2 or of AVX-512.
 //!
 //! Condition: the loop is a [`Body`] along I without legs, and packs have all of its operations.
 //! Rewrite: one loop takes a cache line at each *turn*, with one pointer for each row, and starts its
@@ -21,6 +21,8 @@ use crate::ids::ExprId;
 /// A loop's work in one turn.
 pub struct Turn {
     pub element: Ident,
+    /// The type of its values.
+    packs: TokenStream,
     /// Finds the rows that it loads.
     rows: TokenStream,
     /// Computes the turn that starts at `x`.
@@ -42,7 +44,7 @@ struct Outputs {
 impl Turn {
     /// `start` is what the addresses of stars need.
     pub fn new(body: &Body<'_>, start: &TokenStream) -> Option<Self> {
-        let packer = Packer::new(body, &body.whole(), "Packs")?;
+        let packer = Packer::new(body, &body.whole(), &quote!(W::Packs))?;
         let (loads, element) = (Loads::new(body, &packer)?, rust_type(packer.real));
         let values = longest_first(body).into_iter().map(|id| {
             let (value, text) = (value(id), loads.packs(id).or_else(|| packer.native(id))?);
@@ -51,14 +53,15 @@ impl Turn {
         let values = values.collect::<Option<TokenStream>>()?;
         Some(Self {
             rows: loads.rows(),
-            values: quote!(let (from, n, gap) = (x, 0_usize, turn.gap::<#element>()); #start #values),
+            values: quote!(let (from, n) = (x, 0_usize); #start #values),
             results: body.stored.iter().map(|&id| packer.operand(id)).collect::<Option<_>>()?,
             element,
+            packs: packer.pack.clone(),
         })
     }
 
-    /// Runs the row in turns if they suit the processor, and otherwise does `other`. `short` takes a row of
-    /// less than a pack.
+    /// Runs the row in turns if they suit the processor, and otherwise does `other`. `short` takes a row that is
+    /// too short for them.
     pub fn call(
         &self,
         point: &Point<'_>,
@@ -66,7 +69,7 @@ impl Turn {
         short: &TokenStream,
         other: &TokenStream,
     ) -> TokenStream {
-        let Self { element, rows, values, results } = self;
+        let Self { element, packs, rows, values, results } = self;
         let last = name("w", results.len() - 1);
         let Outputs { before, fetch, stores, flags } = self.outputs(point, blocks, &last);
         let soon = Vec::from_iter((0..blocks.prefetched.len()).map(|number| name("soon", number)));
@@ -76,16 +79,16 @@ impl Turn {
         // The addresses come before any test, so that LLVM may hoist what they load.
         quote!('row: {
             #[cfg(target_arch = "x86_64")]
-            if const { Pack::<#element>::is_widest(VECTOR) } {
+            if const { W::BYTES >= 32 && <#element as Ops>::TYPE.is_real() } {
                 #rows
                 #ahead
                 #(let #soon = hidden(#soon);)*
                 #before
-                if len < Pack::<#element>::LANES {
+                if const { #packs::SHORTEST > 0 } && len < #packs::SHORTEST {
                     let from = 0_usize;
                     break 'row #short;
                 }
-                in_turns::<_, #may_stream>(#last, len, soon, false #(| #flags)*, #[inline(always)] move |x, ahead, turn| {
+                #packs::in_turns::<#may_stream>(#last, len, soon, false #(| #flags)*, #[inline(always)] move |x, ahead, turn| {
                     #fetch
                     #values
                     #stores
@@ -98,6 +101,7 @@ impl Turn {
 
     fn outputs(&self, point: &Point<'_>, blocks: &Blocks<'_>, last: &Ident) -> Outputs {
         let (written, updates) = (Vec::from_iter(point.written_rows()), point.updates());
+        let packs = &self.packs;
         let rows = Vec::from_iter((0..written.len()).map(|number| name("w", number)));
         let mut all =
             Outputs { before: quote!(#(let #rows = hidden(#rows);)*), ..Outputs::default() };
@@ -117,7 +121,9 @@ impl Turn {
                 );
                 streams = quote!(#flag);
             }
-            all.stores.extend(quote!(turn.store::<_, #updates>(#result, #row.add(x), #streams);));
+            all.stores.extend(
+                quote!(#packs::store::<#updates>(#result, #row.wrapping_add(x), turn, #streams);),
+            );
         }
         all
     }

@@ -250,7 +250,7 @@ fn math_functions_legs_and_checks_take_no_turns() {
 #[test]
 fn a_turn_starts_its_longest_chain_first() {
     let text = rust("out = u.abs() + (u[J + 1] / u[J - 1]).sqrt();", Packing::InTurns);
-    let first = |operation: &str| text.find(&format!("Packs :: < f64 > :: {operation}")).unwrap();
+    let first = |operation: &str| text.find(&format!("Packs < f64 >> :: {operation}")).unwrap();
     assert!(first("sqrt") < first("abs"));
 }
 

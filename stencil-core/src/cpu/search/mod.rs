@@ -56,9 +56,9 @@ pub fn row_loop(point: &Point<'_>, id: StageId, types: &[Ident]) -> RowLoop {
         });
         start = quote! {
             #[cfg(target_arch = "x86_64")]
-            let (x, furthest) = if const { VECTOR == 64 } {
+            let (x, furthest) = if const { W::BYTES == 64 } {
                 #in_lanes::<Avx512, #(#types),*>(call, at, len, soon, x, furthest)
-            } else if const { VECTOR == 32 } {
+            } else if const { W::BYTES == 32 } {
                 #in_lanes::<Avx2, #(#types),*>(call, at, len, soon, x, furthest)
             } else {
                 (x, furthest)

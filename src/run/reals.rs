@@ -1,0 +1,130 @@
+//! The operations that generated code spells in vectors.
+
+use stencil_core::scalar::Ops;
+
+macro_rules! required {
+    ($($name:ident($($operand:ident),*))*) => {
+        $(unsafe fn $name($($operand: Self),*) -> Self;)*
+    };
+}
+
+/// The reals of neighbouring points, or masks of their width whose bits are all alike.
+///
+/// Its functions are safe if `T` is real, and the processor has the type's instructions. Those that [`Ops`]
+/// has too give its bits.
+#[expect(clippy::missing_safety_doc, reason = "that of the trait")]
+pub trait Reals<T: Ops>: Copy {
+    unsafe fn splat(value: T) -> Self;
+    unsafe fn mask(holds: bool) -> Self;
+
+    required! {
+        plus(a, b) minus(a, b) times(a, b) divide(a, b) mul_add(a, b, c) sqrt(a)
+        equal(a, b) not_equal(a, b) less(a, b) less_or_equal(a, b) greater(a, b) greater_or_equal(a, b)
+        select(mask, a, b) unless(mask, a) and(a, b) or(a, b) xor(a, b)
+    }
+
+    /// What lies `BYTES` after `low`, where `high` lies 16 after that.
+    unsafe fn between<const BYTES: i32>(low: Self, high: Self) -> Self;
+
+    operations! {
+        #[inline(always)];
+        invert(a: Self) -> Self = Self::xor(a, Self::mask(true));
+        negate(a: Self) -> Self = Self::xor(a, Self::splat(T::from_f32(-0.0)));
+        abs(a: Self) -> Self = Self::and(a, Self::invert(Self::splat(T::from_f32(-0.0))));
+        min(a: Self, b: Self) -> Self = Self::select(Self::or(Self::less(b, a), Self::not_equal(a, a)), b, a);
+        max(a: Self, b: Self) -> Self = Self::select(Self::or(Self::less(a, b), Self::not_equal(a, a)), b, a);
+    }
+}
+
+/// Unsafe functions, each with the attributes or for the features that come first.
+macro_rules! operations {
+    ($features:literal; $($all:tt)*) => {
+        operations!(#[inline] #[target_feature(enable = $features)]; $($all)*);
+    };
+    ($(#[$attribute:meta])+;) => {};
+    (
+        $(#[$attribute:meta])+;
+        $visible:vis $name:ident($($argument:ident: $ty:ty),*) -> $result:ty = $body:expr; $($rest:tt)*
+    ) => {
+        $(#[$attribute])+
+        #[allow(clippy::missing_safety_doc, reason = "that of the type")]
+        $visible unsafe fn $name($($argument: $ty),*) -> $result {
+            #[allow(unused_unsafe)]
+            // SAFETY: the caller's promise; any bytes are a real.
+            unsafe { $body }
+        }
+        operations!($(#[$attribute])+; $($rest)*);
+    };
+}
+
+pub(super) use operations;
+
+#[cfg(test)]
+mod tests {
+    use std::hint::select_unpredictable as select;
+    use std::mem::transmute_copy;
+
+    use super::super::isa::Isa;
+    use super::super::pack::Pack;
+    use super::super::turns::{OnePack, TwoPacks};
+    use super::*;
+
+    const VALUES: [f32; 9] =
+        [0.0, -0.0, 1.5, -1.5, 3.0, 1e-40, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+
+    /// # Safety
+    /// That of `R`, which is no more than its lanes in order.
+    unsafe fn has_the_bits_of_single_points<T: Ops, R: Reals<T>>(first: usize, second: usize) {
+        let values = |from| -> [T; 16] {
+            std::array::from_fn(|n| T::from_f32(VALUES[(from + n) % VALUES.len()]))
+        };
+        let (x, y) = (values(first), values(second));
+        let bits = |value: T| (!T::is_nan(value)).then(|| value.to_word());
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (a, b): (R, R) = (transmute_copy(&x), transmute_copy(&y));
+            let check = |name, found: R, wanted: &dyn Fn(T, T) -> T| {
+                for n in 0..size_of::<R>() / size_of::<T>() {
+                    let (x, y, found) = (x[n], y[n], *(&raw const found).cast::<T>().add(n));
+                    assert_eq!(bits(found), bits(wanted(x, y)), "{name}({x}, {y})");
+                }
+            };
+            check("mul_add", R::mul_add(a, b, a), &|x, y| T::mul_add(x, y, x));
+            macro_rules! all {
+                ($($one:ident)*; $($two:ident)*; $($test:ident)*) => {
+                    $(check(stringify!($one), R::$one(a), &|x, _| T::$one(x));)*
+                    $(check(stringify!($two), R::$two(a, b), &T::$two);)*
+                    $(let chosen = R::select(R::$test(a, b), a, R::splat(T::from_f32(7.0)));
+                    check(stringify!($test), chosen, &|x, y| select(T::$test(x, y), x, T::from_f32(7.0)));)*
+                };
+            }
+            all!(
+                sqrt negate abs;
+                plus minus times divide min max;
+                equal not_equal less less_or_equal greater greater_or_equal
+            );
+        }
+    }
+
+    fn all_have_them<T: Ops>() {
+        let vector = Isa::best().unwrap().vector();
+        for pair in 0..VALUES.len().pow(2) {
+            // SAFETY: the processor has their vectors, and the type is real.
+            unsafe {
+                if vector >= 32 {
+                    has_the_bits_of_single_points::<T, Pack<T>>(pair, pair / VALUES.len());
+                    has_the_bits_of_single_points::<T, TwoPacks<T>>(pair, pair / VALUES.len());
+                }
+                if vector >= 64 {
+                    has_the_bits_of_single_points::<T, OnePack<T>>(pair, pair / VALUES.len());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn packs_have_the_bits_of_single_points() {
+        all_have_them::<f32>();
+        all_have_them::<f64>();
+    }
+}
