@@ -2,7 +2,8 @@
 //!
 //! Mostly that is a later row. But an Intel server's core gets a fifth more from memory if it reads
 //! several stretches in turn. So a *braid* has some rows prefetch the next as many in four strands.
-//! And on AMD's, prefetches only hold back the core's own in a loop that does little but move memory.
+//! And on AMD's, prefetches only hold back the core's own in a loop that does little but move memory; while
+//! a loop that waits for many rows drops some, and so must *repeat* them.
 
 use stencil_core::geometry::Interval;
 
@@ -66,9 +67,16 @@ pub struct Soon {
     phase: u32,
     pace: u32,
     span: u32,
+    is_repeated: bool,
 }
 
 impl Soon {
+    /// Whether a loop with many rows asks for each line twice.
+    #[inline(always)]
+    pub fn is_repeated(self) -> bool {
+        self.is_repeated
+    }
+
     #[inline(always)]
     pub fn is_wanted(self) -> bool {
         self.span > 0
@@ -133,7 +141,14 @@ impl Ahead {
     pub(super) fn along_j(rows: i64) -> Self {
         let span = ((1 << 32) / FULL_PACE) as u32;
         Self {
-            first: Soon { rows, levels: 0, phase: 0, pace: FULL_PACE as u32, span },
+            first: Soon {
+                rows,
+                levels: 0,
+                phase: 0,
+                pace: FULL_PACE as u32,
+                span,
+                is_repeated: false,
+            },
             drift: 0,
             advance: 0,
             longest_run: Interval::FAR,
@@ -184,6 +199,12 @@ impl Ahead {
             longest_run: rows,
             ..self
         }
+    }
+
+    #[inline]
+    pub(super) fn repeated(mut self, is_repeated: bool) -> Self {
+        self.first.is_repeated = is_repeated;
+        self
     }
 
     #[inline]

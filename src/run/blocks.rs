@@ -188,14 +188,14 @@ pub fn prefetch_ends<T>(row: *mut T, len: usize, looks_back: bool) {
     prefetch_line(row.wrapping_add(len - 1));
 }
 
-/// The address need not be valid.
+/// Into the second cache, as the first can wait for far fewer lines at once. The address need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub fn prefetch_line<T>(address: *mut T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
 }
 

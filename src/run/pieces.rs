@@ -38,6 +38,11 @@ impl Piece {
         !self.ahead.is_idle()
     }
 
+    /// Only tests ask.
+    pub fn repeats_prefetches(&self) -> bool {
+        self.ahead.run_from(0, 0, 1).0.is_repeated()
+    }
+
     #[inline(never)]
     fn joined(&self) -> Block {
         let mut block = self.block;

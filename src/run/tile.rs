@@ -141,7 +141,9 @@ fn ahead(job: &Job<'_>, tiling: &Tiling, stage: &Stage, block: &Block) -> Ahead 
             let run = braid.run(rows.len());
             by(run).braided(run, is.len(), braid)
         }
-        (Onward::AsPlanned | Onward::NextLevel, _) => by(tiling.rows_ahead),
+        (Onward::AsPlanned | Onward::NextLevel, _) => {
+            by(tiling.rows_ahead).repeated(tiling.repeats_prefetches)
+        }
     }
 }
 

@@ -35,8 +35,9 @@ const SHORTEST_ROW: i64 = 256;
 const MOST_SPILL: i64 = 4;
 /// Run-time levels are taken to spread over this many.
 const LEVELS_SEARCHED: i64 = 8;
-/// The prefetches of all fields together reach at least this far. More would crowd the first cache.
-const BYTES_AHEAD: i64 = 4096;
+/// The prefetches of all fields together reach at least this far. Some cores keep them in the first cache,
+/// which more would crowd.
+const BYTES_AHEAD: i64 = 8192;
 
 pub(super) struct Tiling {
     pub(super) stages: Vec<StageId>,
@@ -52,6 +53,7 @@ pub(super) struct Tiling {
     pub(super) rows_ahead: i64,
     pub(super) braid: Option<Braid>,
     pub(super) prefetches: bool,
+    pub(super) repeats_prefetches: bool,
     pub(super) threads: usize,
     /// Whether its threads may keep the fields in last caches of their own.
     pub(super) is_patient: bool,
@@ -105,6 +107,7 @@ impl Tiling {
             rows_ahead: 1,
             braid: None,
             prefetches: true,
+            repeats_prefetches: false,
             threads,
             is_patient: false,
             is_reversed: tuning.is_reversed,
@@ -123,6 +126,8 @@ impl Tiling {
             tuning.is_last_cache_near && tiling.bytes(sizes) / 2 <= tuning.last_cache;
         tiling.braid = tiling.braid(sizes);
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
+        tiling.repeats_prefetches =
+            tuning.is_last_cache_near && tiling.bytes(sizes) > tuning.last_cache;
         tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling

@@ -21,6 +21,7 @@ struct Run {
     streams: bool,
     is_braided: bool,
     prefetches: bool,
+    repeats_prefetches: bool,
 }
 
 fn machine(threads: usize) -> Tuning {
@@ -64,6 +65,7 @@ fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -
             streams,
             is_braided: piece.is_braided(),
             prefetches: piece.prefetches(),
+            repeats_prefetches: piece.repeats_prefetches(),
         });
         None
     };
@@ -187,6 +189,17 @@ fn only_light_loops_over_long_stretches_leave_prefetching_to_amd_cores() {
     assert!(prefetches("out += 2.0 * u;", [512, 4, 256], true));
     assert!(prefetches("out = u.exp();", [512, 512, 2], true));
     assert!(prefetches("out = u[K + 1] - u;", [512, 512, 2], true));
+}
+
+#[test]
+fn only_amd_cores_repeat_prefetches_and_only_from_memory() {
+    let repeats = |shape, is_last_cache_near| {
+        let tuning = Tuning { is_last_cache_near, may_braid: false, ..machine(1) };
+        runs("out = u[K + 1] - u;", shape, &tuning).iter().any(|run| run.repeats_prefetches)
+    };
+    assert!(repeats([512, 512, 8], true));
+    assert!(!repeats([512, 512, 2], true));
+    assert!(!repeats([512, 512, 8], false));
 }
 
 /// The lengths of the first two runs after the one that clears the sum.

@@ -61,14 +61,14 @@ pub(super) fn for_each_pass<E>(
     Ok(())
 }
 
-/// Then tiles would save nothing, and their wedges and narrow bands have a cost.
+/// Then tiles would save nothing, and their wedges and narrow bands have a cost. Other cores use that cache too.
 fn is_cached(units: &[Unit], tuning: &Tuning) -> bool {
     let touches = units.iter().flat_map(|unit| &unit.touches);
     let bytes = || {
         let fields: HashMap<_, _> = touches.map(|touch| (touch.memory, touch.bytes())).collect();
         fields.into_values().fold(0, i64::saturating_add)
     };
-    tuning.is_last_cache_near && tuning.tile.is_none() && bytes() <= tuning.last_cache / 4 * 3
+    tuning.is_last_cache_near && tuning.tile.is_none() && bytes() <= tuning.last_cache / 2
 }
 
 /// Whether a group's tiles would save no memory traffic. They fetch their neighbours' rows too, and

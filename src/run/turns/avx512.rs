@@ -117,10 +117,14 @@ impl<T: Ops> Packs<T> for OnePack<T> {
                 );
                 (done, first) = (done + line, 0);
             }
+            let mut ahead = soon.reached_within(done as usize);
             macro_rules! lines {
                 ($turn:expr) => {
                     while done <= len - line {
-                        work(done as usize, soon.reached_within(done as usize), $turn);
+                        // A turn early, or the prefetches would queue behind the turn's loads.
+                        let next = opaque(soon.reached_within((done + line) as usize) as i64);
+                        work(done as usize, ahead, $turn);
+                        ahead = next as usize;
                         done = opaque(done + line);
                     }
                 };

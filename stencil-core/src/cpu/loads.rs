@@ -49,6 +49,10 @@ impl<'a> Loads<'a> {
         all.places.keys().all(|&id| body.point.ty(id) == packer.real).then_some(all)
     }
 
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
     /// Finds the pointers, but for those of written rows and of stars.
     pub fn rows(&self) -> TokenStream {
         let point = self.body.point;

@@ -18,6 +18,9 @@ use super::row::Blocks;
 use super::{name, rust_type};
 use crate::ids::ExprId;
 
+/// A loop that loads more rows can keep a core's queue of misses full, and then a prefetch may be dropped.
+const MOST_ROWS_FETCHED_ONCE: usize = 8;
+
 /// A loop's work in one turn.
 pub struct Turn {
     pub element: Ident,
@@ -29,6 +32,7 @@ pub struct Turn {
     values: TokenStream,
     /// For each written row.
     results: Vec<TokenStream>,
+    may_repeat_prefetches: bool,
 }
 
 /// What a turn does for the rows that it writes.
@@ -57,6 +61,7 @@ impl Turn {
             results: body.stored.iter().map(|&id| packer.operand(id)).collect::<Option<_>>()?,
             element,
             packs: packer.pack.clone(),
+            may_repeat_prefetches: loads.row_count() > MOST_ROWS_FETCHED_ONCE,
         })
     }
 
@@ -69,11 +74,12 @@ impl Turn {
         short: &TokenStream,
         other: &TokenStream,
     ) -> TokenStream {
-        let Self { element, packs, rows, values, results } = self;
+        let Self { element, packs, rows, values, results, may_repeat_prefetches } = self;
         let last = name("w", results.len() - 1);
         let Outputs { before, fetch, stores, flags } = self.outputs(point, blocks, &last);
         let soon = Vec::from_iter((0..blocks.prefetched.len()).map(|number| name("soon", number)));
         let fetch = blocks.if_wanted(quote!(#(prefetch_line(#soon.wrapping_add(ahead));)* #fetch));
+        let again = may_repeat_prefetches.then(|| quote!(if soon.is_repeated() { #fetch }));
         let (ahead, may_stream, flags) =
             (blocks.rows_ahead(point), !flags.is_empty(), flags.iter());
         // The addresses come before any test, so that LLVM may hoist what they load.
@@ -92,6 +98,7 @@ impl Turn {
                     #fetch
                     #values
                     #stores
+                    #again
                 });
                 break 'row None;
             }

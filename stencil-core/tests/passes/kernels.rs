@@ -254,6 +254,15 @@ fn a_turn_starts_its_longest_chain_first() {
     assert!(first("sqrt") < first("abs"));
 }
 
+#[test]
+fn only_a_turn_of_many_rows_can_repeat_its_prefetches() {
+    let repeats = |reach| {
+        let body = format!("out = u; for n in 1..={reach} {{ out += u[J - n] + u[J + n]; }}");
+        rust(&body, Packing::InTurns).contains("is_repeated")
+    };
+    assert_eq!([3, 4].map(repeats), [false, true]);
+}
+
 fn is_paired(body: &str) -> bool {
     !compile(lower(body), &Options::default()).pairs.is_empty()
 }
