@@ -53,6 +53,10 @@ impl Body<'_> {
         Leg { computed: self.lets.keys().copied().collect(), is_last: true, ..Leg::default() }
     }
 
+    pub fn stored_by(&self, leg: &Leg) -> &[ExprId] {
+        if leg.is_last { &self.stored } else { &[] }
+    }
+
     /// Its legs, if they pay.
     pub fn legs(&self) -> Option<Vec<Leg>> {
         cut(self.point, &self.lets.keys().copied().collect(), &self.stored)

@@ -57,7 +57,7 @@ impl<'a> Loads<'a> {
     pub fn rows(&self) -> TokenStream {
         let point = self.body.point;
         let own = self.places.iter().filter(|&(&id, place)| {
-            self.base(id) == id && point.written_row(place).is_none() && !point.is_arm(place)
+            self.base(id) == id && point.written_row(place).is_none() && point.arm(place).is_none()
         });
         let rows = own.map(|(id, place)| {
             let (row, address) = (name("row", id.0), point.address(place));
@@ -100,7 +100,7 @@ impl<'a> Loads<'a> {
 
     fn load(&self, id: ExprId) -> TokenStream {
         let (point, place, packs) = (self.body.point, &self.places[&id], &self.packer.pack);
-        if point.is_arm(place) {
+        if point.arm(place).is_some() {
             let address = &self.body.addresses[&id];
             return quote!(#packs::load(#address, turn));
         }

@@ -64,7 +64,7 @@ impl Packing {
 /// scope has the bytes of the processor's.
 pub fn whole_packs(body: &Body<'_>, leg: &Leg, head: &TokenStream) -> Option<TokenStream> {
     let packer = Packer::new(body, leg, &quote!(Pack))?;
-    let (pack, stored) = (&packer.pack, if leg.is_last { &body.stored[..] } else { &[] });
+    let (pack, stored) = (&packer.pack, body.stored_by(leg));
     let received = leg.received.iter().map(|&id| {
         let (value, lane) = (value(id), handed(id));
         quote!(let #value = #pack::load(#lane.add(m));)
@@ -101,7 +101,7 @@ pub struct Packer<'a> {
 impl<'a> Packer<'a> {
     /// `kind` is the run time's type, without its element.
     pub fn new(body: &'a Body<'a>, leg: &Leg, kind: &TokenStream) -> Option<Self> {
-        let stored = if leg.is_last { &body.stored[..] } else { &[] };
+        let stored = body.stored_by(leg);
         let values = leg.received.iter().chain(&leg.computed).chain(stored);
         let real = values.map(|&id| body.point.ty(id)).find(|&ty| ty != MASK)?;
         let is_real = !matches!(real, Ty::Known(ty) if !ty.is_real());

@@ -131,11 +131,10 @@ impl<'a> Point<'a> {
         self.late?.get(place).copied()
     }
 
-    /// Whether a load finds its point from the centre of a star.
-    pub fn is_arm(&self, place: &Place) -> bool {
-        self.stars.contains(&place.buffer)
-            && Arm::of(place, self.levels).is_some()
-            && self.written_row(place).is_none()
+    /// How a load finds its point from the centre of a star, if it does.
+    pub fn arm(&self, place: &Place) -> Option<Arm> {
+        let is_in_star = self.stars.contains(&place.buffer) && self.written_row(place).is_none();
+        Arm::of(place, self.levels).filter(|_| is_in_star)
     }
 
     /// The address of a point.
@@ -148,8 +147,8 @@ impl<'a> Point<'a> {
         rust_type(self.compiled.stencil.buffers[id].ty)
     }
 
-    /// The code for a row.
-    pub fn code(&self) -> Code {
+    /// The code for a row. Only one that `has_blocks` can take turns.
+    pub fn code(&self, has_blocks: bool) -> Code {
         let (exprs, mut code) = (&self.compiled.stencil.exprs, Code::default());
         let nodes = exprs.reachable(&self.kernel.roots());
         let varying = varying(&self.compiled.stencil, &nodes, self.row);
@@ -190,10 +189,7 @@ impl<'a> Point<'a> {
             let (lets, addresses, stores) = (&lets, &code.addresses, &stores);
             let body = Body { point: self, lets, addresses, stored, stores };
             let legs = body.legs();
-            if self.compiled.packing != Packing::Nowhere
-                && legs.is_none()
-                && self.row == Some(Axis::I)
-            {
+            if has_blocks && self.compiled.packing != Packing::Nowhere && legs.is_none() {
                 code.turn = Turn::new(&body, &code.start);
             }
             body.loops(legs)
@@ -371,9 +367,7 @@ impl<'a> Point<'a> {
             return self.address(place);
         }
         let (row, element) = (name("p", id.0), rust_type(self.ty(id)));
-        if self.stars.contains(&place.buffer)
-            && let Some(arm) = Arm::of(place, self.levels)
-        {
+        if let Some(arm) = self.arm(place) {
             return self.arm_address(place, arm, code);
         }
         code.input(&row, quote!(*mut #element), self.address(place));

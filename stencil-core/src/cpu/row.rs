@@ -33,7 +33,7 @@ pub fn row_loop(
     blocks: Option<Blocks<'_>>,
     types: &[Ident],
 ) -> RowLoop {
-    let Code { before, inputs, part, gathers, may_repeat, turn, .. } = point.code();
+    let Code { before, inputs, part, gathers, may_repeat, turn, .. } = point.code(blocks.is_some());
     let buffers = &point.compiled.stencil.buffers;
     let (inputs, input_types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let rows: Vec<_> = point.written_rows().collect();
