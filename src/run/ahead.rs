@@ -2,8 +2,8 @@
 //!
 //! Mostly that is a later row. But an Intel server's core gets a fifth more from memory if it reads
 //! several stretches in turn. So a *braid* has some rows prefetch the next as many in four strands.
-//! And on AMD's, prefetches only hold back the core's own in a loop that does little but move memory; while
-//! a loop that waits for many rows drops some, and so must *repeat* them.
+//! And on AMD's, prefetches only hold back the core's own in a loop that does little but move memory. They also
+//! drop some prefetches while they wait for many rows, so such a loop *repeats* them.
 
 use stencil_core::geometry::Interval;
 

@@ -7,6 +7,8 @@ use stencil_core::scalar::Ops;
 
 use super::reals::{Reals, operations};
 
+/// Reals or their masks.
+///
 /// Its functions are safe if it [`serves`](Self::serves) the processor, and any pointer is valid for
 /// [`Self::LANES`] values.
 #[derive(Clone, Copy)]

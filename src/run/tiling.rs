@@ -35,8 +35,8 @@ const SHORTEST_ROW: i64 = 256;
 const MOST_SPILL: i64 = 4;
 /// Run-time levels are taken to spread over this many.
 const LEVELS_SEARCHED: i64 = 8;
-/// The prefetches of all fields together reach at least this far. Some cores keep them in the first cache,
-/// which more would crowd.
+/// The prefetches of all fields together reach at least this far, and twice that from memory. Some cores keep
+/// them in the first cache, which more would crowd.
 const BYTES_AHEAD: i64 = 8192;
 
 pub(super) struct Tiling {
@@ -126,9 +126,10 @@ impl Tiling {
             tuning.is_last_cache_near && tiling.bytes(sizes) / 2 <= tuning.last_cache;
         tiling.braid = tiling.braid(sizes);
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
-        tiling.repeats_prefetches =
-            tuning.is_last_cache_near && tiling.bytes(sizes) > tuning.last_cache;
-        tiling.rows_ahead = (BYTES_AHEAD - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
+        let is_far = tiling.bytes(sizes) > tuning.last_cache;
+        tiling.repeats_prefetches = is_far && tuning.is_last_cache_near;
+        let bytes_ahead = if is_far { 2 * BYTES_AHEAD } else { BYTES_AHEAD };
+        tiling.rows_ahead = (bytes_ahead - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling
     }

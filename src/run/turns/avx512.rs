@@ -145,9 +145,11 @@ impl<T: Ops> Packs<T> for OnePack<T> {
     unsafe fn load(from: *const T, turn: Turn) -> Self {
         // SAFETY: the caller's promise. A lane that is masked off is not touched, and cannot fault.
         Self::of(unsafe {
-            match turn.is_whole() {
-                true => _mm512_loadu_ps(from.cast()),
-                false => _mm512_maskz_loadu_ps(own_words::<T>(turn), from.cast()),
+            match turn {
+                Turn::End { first, end } => {
+                    _mm512_maskz_loadu_ps(words::<T>(first, end), from.cast())
+                }
+                _ => _mm512_loadu_ps(from.cast()),
             }
         })
     }
@@ -157,7 +159,9 @@ impl<T: Ops> Packs<T> for OnePack<T> {
         // SAFETY: as for a load, and a whole turn of a row that is abreast starts a line.
         unsafe {
             match turn {
-                Turn::End { .. } => _mm512_mask_storeu_ps(to.cast(), own_words::<T>(turn), pack.0),
+                Turn::End { first, end } => {
+                    _mm512_mask_storeu_ps(to.cast(), words::<T>(first, end), pack.0)
+                }
                 _ if turn.streams(streams) => _mm512_stream_ps(to.cast(), pack.0),
                 _ => _mm512_storeu_ps(to.cast(), pack.0),
             }
@@ -165,10 +169,9 @@ impl<T: Ops> Packs<T> for OnePack<T> {
     }
 }
 
-/// A bit for each four bytes that an end has of its line.
+/// A bit for each four bytes of some lanes.
 #[inline(always)]
-fn own_words<T>(turn: Turn) -> u16 {
-    let Turn::End { first, end } = turn else { return u16::MAX };
+fn words<T>(first: usize, end: usize) -> u16 {
     let words = size_of::<T>() / 4;
     ((1_u32 << (end * words)) - (1 << (first * words))) as u16
 }

@@ -1,7 +1,7 @@
 //! The loads of a turn.
 //!
 //! Those of one row share a pointer. An `f32` that lies between two others, which are four apart, is
-//! shuffled out of those; but not at a row's ends, where those may lack some lanes.
+//! shuffled out of those; but not at a row's ends, where AVX-512 masks some of their lanes.
 
 use std::collections::BTreeMap;
 
