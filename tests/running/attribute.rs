@@ -45,4 +45,18 @@ macro_rules! program {
     };
 }
 
-pub(crate) use program;
+/// The same, where no line has the phrase.
+macro_rules! program_without {
+    ($name:ident, |$u:ident, $v:ident| $body:block, $phrase:expr) => {
+        #[test]
+        fn $name() {
+            #[stencil::program]
+            fn program($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
+            fn plain($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
+            let report = crate::attribute::report(program, plain, [1 << 18; 2], USES_JOINTS);
+            assert!(report.contains("were completed") && !report.contains($phrase), "{report}");
+        }
+    };
+}
+
+pub(crate) use {program, program_without};

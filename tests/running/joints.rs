@@ -179,11 +179,11 @@ program!(
     nor_if_a_later_call_reads_the_work_field,
     |u, v| {
         let mut work = u.zeros_like();
-        {
-            scale(u, &mut work, 0.5)?;
-            scale(&work, v, 0.3)?;
+        scale(u, &mut work, 0.5)?;
+        scale(&work, v, 0.3)?;
+        for _ in 0..u.halo()[0] {
+            scale(&work, u, 0.2)?;
         }
-        scale(&work, u, 0.2)?;
         Ok(0.0)
     },
     ["did not run as one stencil", "needed afterwards"]
@@ -196,6 +196,18 @@ program!(
         scale(u, &mut work, 0.5)?;
         scale::on([0..24, 0..1, 0..24]).run(u, &mut work, 0.0)?;
         scale(&work, v, 0.3)?;
+        Ok(0.0)
+    },
+    ["did not run as one stencil", "read beyond the domain that it was last assigned on"]
+);
+
+program!(
+    nor_if_a_result_is,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale(u, &mut work, 0.5)?;
+        scale(&work, v, 0.3)?;
+        scale::on([0..24, 0..1, 0..24]).run(&work, v, 0.0)?;
         Ok(0.0)
     },
     ["did not run as one stencil", "assigned on different domains"]
@@ -228,8 +240,8 @@ program!(
     nor_if_a_result_has_a_second_name,
     |u, v| {
         let mut work = u.zeros_like();
+        let first = u.halo()[0] - 1;
         let mut both = [u, v];
-        let first = 0;
         scale::on([0..24, -1..96, -1..24]).run(both[0], &mut work, 0.5)?;
         diverge(&work, both[first], &WEIGHTS)?;
         both.reverse();

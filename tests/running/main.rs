@@ -1,6 +1,7 @@
 //! Calls as users make them: their refusals, their run-time levels, and what programs do with them.
 
 mod attribute;
+mod flow;
 mod joints;
 mod levels;
 mod programs;

@@ -271,7 +271,7 @@ impl<R> Program<R> {
         outcome
     }
 
-    /// Comes before the last call of a run that passes work fields on.
+    /// Comes after the last call of a run that was compiled as one stencil.
     ///
     /// # Safety
     /// The offer is the macro's, and so computes what its parts do.

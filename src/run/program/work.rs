@@ -63,7 +63,17 @@ pub(super) fn written_points(
     units: &[Unit],
     is_chosen: &dyn Fn(usize) -> bool,
 ) -> Result<HashMap<usize, PointSet>, &'static str> {
-    let mut written: HashMap<usize, PointSet> = HashMap::new();
+    let mut written = HashMap::new();
+    add_written(&mut written, units, is_chosen)?;
+    Ok(written)
+}
+
+/// The same, where some points were `written` before.
+pub(super) fn add_written(
+    written: &mut HashMap<usize, PointSet>,
+    units: &[Unit],
+    is_chosen: &dyn Fn(usize) -> bool,
+) -> Result<(), &'static str> {
     for unit in units {
         let Work::Phase(phase) = &unit.work else {
             return Err("a fill, source or receiver comes between its uses");
@@ -90,7 +100,7 @@ pub(super) fn written_points(
             *known = known.union(&points);
         }
     }
-    Ok(written)
+    Ok(())
 }
 
 fn uses<'a>(

@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 
+use super::constants::Folded;
 use crate::geometry::{Axes, Axis};
 use crate::ids::{
     BufferId, CondId, ExprId, FieldId, Id, IdVec, RepeatId, ScalarId, StepId, TableId, TypeId,
 };
-use crate::oir::{Action, Declaration, Expr, Input, Node, Place, Statement, Stencil};
-use crate::scalar::ScalarType;
-use crate::table::{Buffer, Cond, Part, Repeat, Role, Slot, Sweep, Switch, Ty};
+use crate::oir::{Action, Declaration, Expr, Input, Literal, Node, Place, Statement, Stencil};
+use crate::scalar::{ScalarType, Value};
+use crate::table::{Buffer, Cond, Constant, Part, Repeat, Role, Slot, Sweep, Switch, Ty};
 
 /// What a stencil has that keeps it from being a part. It ends a sentence about the stencil.
 pub type Obstacle = &'static str;
@@ -33,6 +34,7 @@ struct Renaming {
     exprs: IdVec<ExprId, ExprId>,
     scalars: IdVec<ScalarId, ScalarId>,
     tables: IdVec<TableId, TableId>,
+    folded: Folded,
 }
 
 impl Renaming {
@@ -53,6 +55,7 @@ impl Concatenation {
         part: &Stencil,
         generics: Vec<ScalarType>,
         slots: Vec<Slot>,
+        constants: &[(ScalarId, Value)],
     ) -> Result<(), Obstacle> {
         if part.axes != self.stencil.axes {
             return Err("has other axes than the first");
@@ -67,6 +70,7 @@ impl Concatenation {
             scalars: part.scalars.map(|scalar| self.stencil.scalars.push(inputs(scalar))),
             tables: part.tables.map(|table| self.stencil.tables.push(inputs(table))),
             types,
+            folded: Folded::new(part, &generics, constants),
             ..Renaming::default()
         };
         self.add_fields(part, &slots);
@@ -87,7 +91,13 @@ impl Concatenation {
         self.stencil.body.extend(nodes);
         self.stencil.repeats += part.repeats;
         let (fingerprint, sees_levels) = (part.fingerprint(), sees_levels(part));
-        self.parts.push(Part { fingerprint, generics, slots, sees_levels });
+        let constants = constants.iter().map(|&(scalar, value)| Constant {
+            scalar,
+            name: part.scalars[scalar].name.clone(),
+            word: value.word(),
+        });
+        let constants = constants.collect();
+        self.parts.push(Part { fingerprint, generics, slots, constants, sees_levels });
         Ok(())
     }
 
@@ -129,18 +139,23 @@ impl Concatenation {
     }
 
     fn add_cond(&mut self, cond: Cond, renaming: &Renaming) -> Result<CondId, Obstacle> {
-        Ok(self.stencil.conds.add(match cond {
-            Cond::True | Cond::AtLeast { .. } => cond,
+        let conds = &mut self.stencil.conds;
+        Ok(match cond {
+            Cond::True | Cond::AtLeast { .. } => conds.add(cond),
             Cond::Switch(Switch::Constant(scalar)) => {
-                Cond::Switch(Switch::Constant(renaming.scalars[scalar]))
+                conds.add(Cond::Switch(Switch::Constant(renaming.scalars[scalar])))
             }
             Cond::Switch(Switch::Present(_)) | Cond::Within(..) => {
                 return Err("has an optional or staggered field");
             }
-            Cond::Data(mask) => Cond::Data(renaming.buffers[mask]),
-            Cond::Not(inner) => Cond::Not(renaming.conds[inner]),
-            Cond::And(a, b) => Cond::And(renaming.conds[a], renaming.conds[b]),
-        }))
+            Cond::Data(mask) => match renaming.folded.mask(mask) {
+                Some(true) => CondId::TRUE,
+                Some(false) => CondId::FALSE,
+                None => conds.add(Cond::Data(renaming.buffers[mask])),
+            },
+            Cond::Not(inner) => conds.negate(renaming.conds[inner]),
+            Cond::And(a, b) => conds.and(renaming.conds[a], renaming.conds[b]),
+        })
     }
 
     fn add_expr(
@@ -150,13 +165,23 @@ impl Concatenation {
         renaming: &Renaming,
     ) -> Result<ExprId, Obstacle> {
         let expr = match part.exprs[id].map_operands(|operand| renaming.exprs[operand]) {
+            _ if let Some(literal) = renaming.folded.literal(id) => Expr::Literal(literal),
             Expr::Checked { value, .. } => return Ok(value),
+            Expr::Select([test, then, otherwise])
+                if let Expr::Literal(Literal::Bool(holds)) = self.stencil.exprs[test] =>
+            {
+                return Ok(if holds { then } else { otherwise });
+            }
             Expr::Load(place) if place.offsets().is_some() => Expr::Load(renaming.place(place)),
             Expr::Load(_) | Expr::Inside(..) => return Err("uses run-time positions"),
             Expr::Scalar(scalar) => Expr::Scalar(renaming.scalars[scalar]),
             Expr::TableLength(table) => Expr::TableLength(renaming.tables[table]),
             Expr::Element(table, index) => Expr::Element(renaming.tables[table], index),
-            Expr::Test(cond) => Expr::Test(renaming.conds[cond]),
+            Expr::Test(cond) => match renaming.conds[cond] {
+                CondId::TRUE => Expr::Literal(Literal::Bool(true)),
+                CondId::FALSE => Expr::Literal(Literal::Bool(false)),
+                open => Expr::Test(open),
+            },
             same @ (Expr::Literal(_)
             | Expr::Position(_)
             | Expr::Length(_)

@@ -84,6 +84,11 @@ fn all(tests: Tests) -> TokenStream {
     }
 }
 
+/// Whether a test is that of syntax which is not simple, and so fails whatever the types.
+pub fn is_never(test: &TokenStream) -> bool {
+    test.clone().into_iter().next().is_some_and(|first| first.to_string() == "false")
+}
+
 fn join(parts: impl IntoIterator<Item = Tests>) -> Tests {
     parts.into_iter().collect::<Option<Vec<_>>>().map(|parts| parts.concat())
 }
@@ -130,7 +135,7 @@ fn is_variant(expr: &Expr) -> bool {
     last_name(expr).is_some_and(|name| name.starts_with(char::is_uppercase)) && !is_constant(expr)
 }
 
-fn is_assignment(op: BinOp) -> bool {
+pub fn is_assignment(op: BinOp) -> bool {
     let text = op.to_token_stream().to_string();
     text.ends_with('=') && !["==", "!=", "<=", ">="].contains(&text.as_str())
 }
@@ -192,6 +197,9 @@ impl Judge {
             Expr::Tuple(tuple) => join(tuple.elems.iter().map(|part| self.numbers(part))),
             Expr::Range(range) => {
                 join([&range.start, &range.end].into_iter().flatten().map(|end| self.numbers(end)))
+            }
+            Expr::Index(index) if matches!(bare(&index.expr), Expr::MethodCall(_)) => {
+                join([self.numbers(&index.expr), self.numbers(&index.index)])
             }
             Expr::Index(index) => {
                 join([self.ask(&index.expr, "is_table"), self.numbers(&index.index)])

@@ -5,36 +5,48 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::parse::{ParseStream, Parser};
+use syn::parse::{Parse, ParseStream, Parser};
 
 use super::concatenate::{Concatenation, Obstacle};
-use super::guess;
-use super::runs::{Argument, Call};
+use super::runs::{Argument, Case, Run};
+use super::values::{Values, spell};
+use super::{constants, guess};
 use crate::errors::Errors;
 use crate::expand::with_fallback;
 use crate::front::library::{Definition, Item};
 use crate::front::options::Options;
 use crate::front::{Lowered, lower_stencil};
-use crate::ids::{FieldId, Id};
-use crate::scalar::ScalarType;
+use crate::ids::{FieldId, Id, ScalarId};
+use crate::oir::Literal;
+use crate::scalar::{ScalarType, Value};
 use crate::table::{Slot, Ty};
 use crate::{Compiled, check, limits, oir};
 
+/// A run with more sets of useful constants is compiled with none.
+const MOST_CASES: usize = 4;
+
 /// An expression for the run time's `Offer`, which starts a chain that ends in [`join`].
-pub fn start(run: &[Call]) -> TokenStream {
-    let paths = Vec::from_iter(run.iter().map(|call| call.stencil.clone()));
-    let arguments = run.iter().map(|call| {
-        let each = call.arguments.iter().map(|Argument { text, is_work }| quote!(#text #is_work));
+pub fn start(run: &Run) -> TokenStream {
+    let arguments = run.arguments.iter().map(|call| {
+        let each = call.iter().map(|Argument { place, is_work }| quote!(#place #is_work));
         quote!([#(#each)*])
     });
-    with_fallback(&paths, &quote!([::stencil::__join] #(#arguments)*))
+    let cases = run.cases.iter().map(|case| {
+        let calls = case.iter().map(|call| Vec::from_iter(call.iter().copied().map(spell)));
+        quote!((#([#(#calls),*])*))
+    });
+    with_fallback(&run.stencils, &quote!([::stencil::__join] #(#arguments)* #(#cases)*))
 }
 
 /// The end of that chain.
 pub fn join(input: TokenStream) -> TokenStream {
-    let calls = parse.parse2(input).map_err(|_| "their stencils could not be read".to_owned());
-    match calls.and_then(|calls| variants(&calls)) {
+    let Ok((calls, cases)) = parse.parse2(input) else {
+        return quote!(::core::result::Result::Err("their stencils could not be read"));
+    };
+    match variants(&calls, &cases) {
         Ok(variants) => emit(&variants),
+        // Few calls by themselves have anything to gain, so that needs no excuse.
+        Err(_) if calls.len() == 1 => emit(&[]),
         Err(reason) => quote!(::core::result::Result::Err(#reason)),
     }
 }
@@ -45,64 +57,145 @@ struct Fetched {
     definition: Option<Definition>,
 }
 
-fn parse(input: ParseStream<'_>) -> syn::Result<Vec<Fetched>> {
-    let mut calls = Vec::new();
+fn parse(input: ParseStream<'_>) -> syn::Result<(Vec<Fetched>, Vec<Case>)> {
+    let (mut calls, mut cases) = (Vec::new(), Vec::new());
     while input.peek(syn::token::Bracket) {
         let (list, mut arguments);
         syn::bracketed!(list in input);
         arguments = Vec::new();
         while !list.is_empty() {
-            let text = list.parse::<syn::LitStr>()?.value();
-            arguments.push(Argument { text, is_work: list.parse::<syn::LitBool>()?.value });
+            let place = list.parse::<syn::LitInt>()?.base10_parse()?;
+            arguments.push(Argument { place, is_work: list.parse::<syn::LitBool>()?.value });
         }
         calls.push(Fetched { arguments, definition: None });
+    }
+    while input.peek(syn::token::Paren) {
+        let case;
+        syn::parenthesized!(case in input);
+        let values = calls.iter().map(|_| {
+            let list;
+            syn::bracketed!(list in case);
+            let values = list.parse_terminated(syn::Expr::parse, syn::Token![,])?;
+            Ok(values.iter().map(|value| Values::default().of(value)).collect())
+        });
+        cases.push(values.collect::<syn::Result<_>>()?);
     }
     for call in &mut calls {
         let bundle;
         syn::braced!(bundle in input);
         call.definition = (!bundle.is_empty()).then(|| bundle.parse()).transpose()?;
     }
-    Ok(calls)
+    Ok((calls, cases))
 }
 
-/// The joint stencil, for each precision that its generic types may have.
-fn variants(calls: &[Fetched]) -> Result<Vec<Compiled>, String> {
-    let (mut parts, mut names) = (Vec::new(), Names::default());
+/// A call of a run, lowered.
+struct Member<'a> {
+    function: &'a syn::ItemFn,
+    lowered: Lowered,
+    slots: Vec<Slot>,
+}
+
+impl Member<'_> {
+    fn blame(&self, obstacle: Obstacle) -> String {
+        format!("`{}` {obstacle}", self.lowered.stencil.name)
+    }
+
+    /// Those of the arguments' `values` that are worth compiling in.
+    fn constants(
+        &self,
+        generics: &[ScalarType],
+        values: &[Option<Literal>],
+    ) -> Vec<(ScalarId, Value)> {
+        let stencil = &self.lowered.stencil;
+        let given = stencil.scalars.iter().filter_map(|(id, scalar)| {
+            Some((id, (*values.get(parameter(self.function, &scalar.name)?)?)?))
+        });
+        constants::useful(stencil, generics, &Vec::from_iter(given))
+    }
+}
+
+/// The joint stencil, for each precision that its generic types may have, and each set of constants.
+fn variants(calls: &[Fetched], cases: &[Case]) -> Result<Vec<Compiled>, String> {
+    let (mut members, mut places) = (Vec::new(), Places::default());
     for Fetched { arguments, definition } in calls {
         let Some(definition @ Definition { item: Item::Stencil(function), .. }) = definition else {
             return Err("one of them is no stencil".into());
         };
-        let part = lower(definition, function).and_then(|lowered| {
-            let slots = names.slots(&lowered, function, arguments)?;
-            Ok((lowered, slots))
+        let member = lower(definition, function).and_then(|lowered| {
+            Ok(Member { function, slots: places.slots(&lowered, function, arguments)?, lowered })
         });
-        parts.push(part.map_err(|obstacle| format!("`{}` {obstacle}", definition.name()))?);
+        members.push(member.map_err(|obstacle| format!("`{}` {obstacle}", definition.name()))?);
     }
-    let stencils = || parts.iter().map(|(lowered, _)| &lowered.stencil);
+    let stencils = || members.iter().map(|member| &member.lowered.stencil);
     let size = |count: fn(&oir::Stencil) -> usize| stencils().map(count).sum::<usize>();
     if size(|part| part.exprs.count()) > limits::EXPRESSIONS
         || size(|part| part.statements().len()) > limits::STATEMENTS
     {
         return Err("they are too large".into());
     }
-    let name = stencils().map(|part| part.name.as_str()).collect::<Vec<_>>().join(" + ");
-    let compile = |real| {
-        let mut joint = Concatenation::new(name.clone(), parts[0].0.stencil.axes);
-        for (part, slots) in &parts {
-            let appended = guess::generics(part, real)
-                .and_then(|generics| joint.append(&part.stencil, generics, slots.clone()));
-            appended.map_err(|obstacle| format!("`{}` {obstacle}", part.stencil.name))?;
+    let mut variants = Vec::new();
+    for real in precisions(stencils()) {
+        let guess =
+            |it: &Member<'_>| guess::generics(&it.lowered, real).map_err(|why| it.blame(why));
+        match members.iter().map(guess).collect::<Result<Vec<_>, _>>() {
+            Err(reason) => variants.push(Err(reason)),
+            Ok(generics) => {
+                let sets = sets_of_constants(&members, &generics, cases);
+                variants.extend(sets.iter().map(|set| compile(&members, &generics, set)));
+            }
         }
-        require_legal(&joint.stencil)?;
-        let mut compiled = crate::compile(joint.stencil, &crate::Options::default());
-        compiled.table.parts = joint.parts;
-        Ok(compiled)
-    };
-    let variants = Vec::from_iter(precisions(stencils()).into_iter().map(compile));
+    }
     match variants.iter().any(Result::is_ok) {
         true => Ok(variants.into_iter().flatten().collect()),
         false => variants.into_iter().collect(),
     }
+}
+
+/// Those of each member.
+type Constants = Vec<Vec<(ScalarId, Value)>>;
+
+fn sets_of_constants(
+    members: &[Member<'_>],
+    generics: &[Vec<ScalarType>],
+    cases: &[Case],
+) -> Vec<Constants> {
+    let (mut sets, none) = (Vec::new(), vec![Vec::new(); members.len()]);
+    for case in cases {
+        let each = members.iter().zip(generics).zip(case);
+        let set =
+            Vec::from_iter(each.map(|((it, generics), values)| it.constants(generics, values)));
+        sets.extend((!sets.contains(&set)).then_some(set));
+    }
+    if sets.len() > MOST_CASES {
+        sets = vec![none.clone()];
+    }
+    sets.retain(|set| members.len() > 1 || *set != none);
+    sets
+}
+
+fn compile(
+    members: &[Member<'_>],
+    generics: &[Vec<ScalarType>],
+    constants: &Constants,
+) -> Result<Compiled, String> {
+    let names = Vec::from_iter(members.iter().map(|member| member.lowered.stencil.name.as_str()));
+    let mut joint = Concatenation::new(names.join(" + "), members[0].lowered.stencil.axes);
+    for ((member, generics), constants) in members.iter().zip(generics).zip(constants) {
+        let (part, slots) = (&member.lowered.stencil, member.slots.clone());
+        joint.append(part, generics.clone(), slots, constants).map_err(|why| member.blame(why))?;
+    }
+    require_legal(&joint.stencil)?;
+    let mut compiled = crate::compile(joint.stencil, &crate::Options::default());
+    compiled.table.parts = joint.parts;
+    Ok(compiled)
+}
+
+/// The position of a parameter.
+fn parameter(function: &syn::ItemFn, name: &str) -> Option<usize> {
+    function.sig.inputs.iter().position(|input| {
+        matches!(input, syn::FnArg::Typed(typed)
+            if matches!(&*typed.pat, syn::Pat::Ident(own) if own.ident == name))
+    })
 }
 
 fn lower(definition: &Definition, function: &syn::ItemFn) -> Result<Lowered, Obstacle> {
@@ -116,14 +209,14 @@ fn lower(definition: &Definition, function: &syn::ItemFn) -> Result<Lowered, Obs
     lowered.map_err(|_| "needs its options")
 }
 
-/// The texts of the arguments that are fields.
+/// Those of the arguments that are fields.
 #[derive(Default)]
-struct Names {
-    kept: Vec<String>,
-    work: Vec<String>,
+struct Places {
+    kept: Vec<usize>,
+    work: Vec<usize>,
 }
 
-impl Names {
+impl Places {
     fn slots(
         &mut self,
         lowered: &Lowered,
@@ -131,16 +224,11 @@ impl Names {
         arguments: &[Argument],
     ) -> Result<Vec<Slot>, Obstacle> {
         let slot = |field: &crate::table::Field| {
-            let is_named = |input: &syn::FnArg| {
-                matches!(input, syn::FnArg::Typed(typed)
-                    if matches!(&*typed.pat, syn::Pat::Ident(name) if name.ident == field.name))
-            };
-            let Argument { text, is_work } =
-                arguments.get(function.sig.inputs.iter().position(is_named)?)?;
-            let known = if *is_work { &mut self.work } else { &mut self.kept };
-            let number = known.iter().position(|other| other == text).unwrap_or(known.len());
-            known.extend((number == known.len()).then(|| text.clone()));
-            Some(if *is_work { Slot::Work(number) } else { Slot::Kept(FieldId::new(number)) })
+            let Argument { place, is_work } = *arguments.get(parameter(function, &field.name)?)?;
+            let known = if is_work { &mut self.work } else { &mut self.kept };
+            let number = known.iter().position(|&other| other == place).unwrap_or(known.len());
+            known.extend((number == known.len()).then_some(place));
+            Some(if is_work { Slot::Work(number) } else { Slot::Kept(FieldId::new(number)) })
         };
         let slots: Option<_> = lowered.stencil.fields.values().map(slot).collect();
         slots.ok_or("has a field that is not an argument")

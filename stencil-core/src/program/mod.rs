@@ -2,15 +2,22 @@
 //!
 //! The function keeps its own statements. Before each goes a test, which rustc works out from the
 //! types, of whether it is *inert*: whether it surely cannot touch a field. Before one that is not,
-//! the run time completes all queued calls. Calls that pass work fields to each other are also
-//! compiled as one stencil, which is offered to the run time.
+//! the run time completes all queued calls. The function's graph tells which calls pass work fields
+//! to each other, or have constant arguments. Those are also compiled as one stencil, which is
+//! offered to the run time.
 
 mod calls;
 mod concatenate;
+mod constants;
+mod flow;
 mod guess;
 mod inert;
 mod joint;
+mod loops;
 mod runs;
+mod traces;
+mod values;
+mod work;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -56,9 +63,10 @@ fn rewrite(mut function: syn::ItemFn) -> TokenStream {
     {
         return function.into_token_stream();
     }
-    let marker = Marker { judge: Judge { locals: names.0 }, work: runs::work_fields(&function) };
+    let (judge, work) = (Judge { locals: names.0 }, work::work_fields(&function));
+    let marker = Marker { runs: runs::runs(&function.block, &judge, &work), judge };
     let (program, guard) = (program(), guard(&quote!(false), function.block.span()));
-    let (statements, has_work_fields) = (marker.body(&function.block), !marker.work.is_empty());
+    let (statements, has_work_fields) = (marker.body(&function.block), !work.is_empty());
     let body = quote_spanned! {Span::mixed_site()=>
         {
             #[allow(unused_imports)]
@@ -113,8 +121,8 @@ fn checkpoint(is_inert: &TokenStream, span: Span) -> TokenStream {
     }
 }
 
-/// Goes before the last call of a run.
-fn offer(run: &[runs::Call], span: Span) -> Option<TokenStream> {
+/// Goes after the last call of a run.
+fn offer(run: &runs::Run, span: Span) -> Option<TokenStream> {
     let (program, line, joint) = (program(), line(span), joint::start(run));
     // SAFETY of the generated block: the offer is what `join` has compiled.
     cfg!(not(feature = "checks")).then(|| {
@@ -126,9 +134,10 @@ fn offer(run: &[runs::Call], span: Span) -> Option<TokenStream> {
     })
 }
 
+/// It finds runs by the addresses of their calls, so it is never given a copy of the syntax.
 struct Marker {
     judge: Judge,
-    work: Vec<String>,
+    runs: runs::Runs,
 }
 
 impl Marker {
@@ -138,13 +147,10 @@ impl Marker {
 
     /// `last` may stand for the last statement.
     fn statements_ending(&self, block: &Block, mut last: Option<TokenStream>) -> TokenStream {
-        let runs = runs::runs(&block.stmts, &self.judge, &self.work);
         let marked = block.stmts.iter().enumerate().map(|(number, statement)| {
             let is_last = number + 1 == block.stmts.len();
-            let offer = runs.get(&number).map(|run| offer(run, statement.span()));
             let marked = last.take_if(|_| is_last);
-            let marked = marked.unwrap_or_else(|| self.statement(statement, is_last));
-            quote!(#offer #marked)
+            marked.unwrap_or_else(|| self.statement(statement, is_last))
         });
         marked.collect()
     }
@@ -187,7 +193,7 @@ impl Marker {
                 let (before, guard) = (checkpoint(&name, span), guard(&name, span));
                 let (program, line) = (program(), line(span));
                 let release =
-                    runs::makes_field(local).then(|| quote!(#program.release_dropped(#line);));
+                    work::makes_field(local).then(|| quote!(#program.release_dropped(#line);));
                 quote!(let #name = #is_inert; #release #before #local #guard)
             }
             Stmt::Expr(expr, semicolon) => {
@@ -200,6 +206,8 @@ impl Marker {
     /// A call that may be put off, with its test.
     fn invite(&self, call: &Expr) -> Option<TokenStream> {
         let (is_inert, program, line) = (self.judge.call(call)?, program(), line(call.span()));
+        let runs = self.runs.get(&std::ptr::from_ref(call)).into_iter().flatten();
+        let offers = Vec::from_iter(runs.filter_map(|run| offer(run, call.span())));
         let (mut call, mut binding) = (bare(call).clone(), None);
         if let Expr::Call(syn::ExprCall { func, .. }) = &mut call {
             let mut callee = inert::callee();
@@ -209,7 +217,7 @@ impl Marker {
         }
         // The test runs first but is written last, as the call may settle the types in it.
         // SAFETY of the generated block: this module is what keeps the promise of `begin_call`.
-        Some(quote_spanned! {Span::mixed_site()=>
+        let invited = quote_spanned! {Span::mixed_site()=>
             #program.end_call({
                 #binding
                 let mut is_tested = false;
@@ -224,6 +232,10 @@ impl Marker {
                     is_tested = true;
                 }
             })
+        };
+        Some(match offers.is_empty() {
+            true => invited,
+            false => quote_spanned!(Span::mixed_site()=> (#invited, { #(#offers)* }).0),
         })
     }
 
@@ -278,8 +290,8 @@ impl Marker {
             Expr::If(inner) => self.branch(inner),
             Expr::Match(inner) => {
                 let mut marked = inner.clone();
-                for arm in &mut marked.arms {
-                    let (guard, body) = (guard(&verdict(), arm.span()), self.expr(&arm.body));
+                for (arm, source) in marked.arms.iter_mut().zip(&inner.arms) {
+                    let (guard, body) = (guard(&verdict(), arm.span()), self.expr(&source.body));
                     *arm.body =
                         Expr::Verbatim(quote_spanned!(Span::mixed_site()=> { #guard #body }));
                     arm.comma.get_or_insert_default();
@@ -304,8 +316,10 @@ impl Marker {
 
     fn branch(&self, branch: &syn::ExprIf) -> TokenStream {
         let mut marked = branch.clone();
-        if let Some((_, otherwise)) = &mut marked.else_branch {
-            let inner = match &**otherwise {
+        if let Some(((_, otherwise), (_, source))) =
+            marked.else_branch.as_mut().zip(branch.else_branch.as_ref())
+        {
+            let inner = match &**source {
                 Expr::Block(block) => self.statements(&block.block),
                 chained => self.expr(chained),
             };

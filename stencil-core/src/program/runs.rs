@@ -1,139 +1,109 @@
-//! Finds the runs of calls that pass work fields to each other.
+//! Cuts a program's traces into *runs*: the calls that are worth compiling as one stencil.
 //!
 //! This goes by names alone, and so is a guess. A wrong one costs only the time to compile it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
-use syn::visit::{self, Visit};
-use syn::{Expr, Pat, Stmt};
+use petgraph::graph::NodeIndex;
+use syn::Expr;
 
-use super::calls::{StencilCall, stencil_call};
+use super::flow::{self, Flow, Step};
 use super::inert::Judge;
-use crate::errors::source_text;
-use crate::front::names::{as_path, bare};
+use super::traces::{Passed, Reached, traces};
+use crate::oir::Literal;
 
 /// A chain of macros cannot be much longer.
 const MOST_CALLS: usize = 32;
-/// The methods of a field that do not look at its values.
-const OF_THE_LAYOUT: [&str; 3] = ["zeros_like", "shape", "halo"];
+/// The runs that end in one call. Each takes as long to build as its stencils did.
+const MOST_RUNS: usize = 4;
 
-/// An argument, by its text.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Argument {
-    pub text: String,
+    /// Arguments with the same number are taken to be the same field.
+    pub place: usize,
     pub is_work: bool,
 }
 
-pub struct Call {
-    pub stencil: syn::Path,
-    pub arguments: Vec<Argument>,
+/// For each call of a run, the known values of its arguments.
+pub type Case = Vec<Vec<Option<Literal>>>;
+
+pub struct Run {
+    nodes: Vec<NodeIndex>,
+    pub stencils: Vec<syn::Path>,
+    pub arguments: Vec<Vec<Argument>>,
+    /// Those with which it is reached.
+    pub cases: Vec<Case>,
 }
 
-/// The variables that `zeros_like()` makes and that only calls are given.
-pub fn work_fields(function: &syn::ItemFn) -> Vec<String> {
-    let mut uses = Uses::default();
-    uses.visit_block(&function.block);
-    uses.made.retain(|name| !uses.other.contains(name));
-    uses.made
-}
+/// Under the expression of their last call.
+pub type Runs = HashMap<*const Expr, Vec<Run>>;
 
-pub fn makes_field(local: &syn::Local) -> bool {
-    let value = local.init.as_ref().map(|init| bare(&init.expr));
-    matches!(value, Some(Expr::MethodCall(call)) if call.method == "zeros_like")
-}
-
-#[derive(Default)]
-struct Uses {
-    made: Vec<String>,
-    /// The names that stand anywhere but as an argument, or before a method of the layout.
-    other: Vec<String>,
-}
-
-impl Visit<'_> for Uses {
-    fn visit_local(&mut self, local: &syn::Local) {
-        let Some(init) = &local.init else { return };
-        let pattern = if let Pat::Type(typed) = &local.pat { &*typed.pat } else { &local.pat };
-        if let Pat::Ident(name) = pattern
-            && makes_field(local)
-        {
-            self.made.push(name.ident.to_string());
-        }
-        match bare(&init.expr) {
-            // A call that gives a value is in no run, so its fields are needed after one.
-            Expr::Try(attempt) => self.visit_expr(&attempt.expr),
-            _ => visit::visit_local(self, local),
-        }
-    }
-
-    fn visit_expr(&mut self, expr: &Expr) {
-        match expr {
-            Expr::Try(attempt) if may_be_stencil(&attempt.expr) => {}
-            Expr::MethodCall(call) if OF_THE_LAYOUT.iter().any(|name| call.method == name) => {}
-            Expr::Path(name) => self.other.push(source_text(name)),
-            _ => visit::visit_expr(self, expr),
-        }
-    }
-
-    /// A call in the function's last line needs no `?`.
-    fn visit_stmt(&mut self, statement: &Stmt) {
-        if !matches!(statement, Stmt::Expr(last, None) if may_be_stencil(last)) {
-            visit::visit_stmt(self, statement);
-        }
-    }
-}
-
-/// `Ok(field)` has the form of a call too.
-fn may_be_stencil(expr: &Expr) -> bool {
-    stencil_call(expr).is_some_and(|call| !call.path.is_ident("Ok"))
-}
-
-/// The runs of a block, each under the number of its last statement. A run lasts from a work
-/// field's first use to its last.
-pub fn runs(statements: &[Stmt], judge: &Judge, work: &[String]) -> BTreeMap<usize, Vec<Call>> {
-    // What a `let` does cannot be told here, and mostly it is no call.
-    let numbered = statements.iter().enumerate().filter(|(_, one)| !matches!(one, Stmt::Local(_)));
-    let calls = Vec::from_iter(numbered.map(|(number, one)| (number, call(one, judge, work))));
-    let mut last_uses = BTreeMap::new();
-    for (number, call) in &calls {
-        let arguments = call.iter().flat_map(|call| &call.arguments).filter(|one| one.is_work);
-        last_uses.extend(arguments.map(|argument| (argument.text.clone(), *number)));
-    }
-    let (mut runs, mut open, mut end) = (BTreeMap::new(), Vec::new(), 0);
-    for (number, call) in calls {
-        let arguments = call.iter().flat_map(|call| &call.arguments);
-        end = arguments.filter_map(|one| last_uses.get(&one.text)).fold(end, |a, &b| a.max(b));
-        open.push(call);
-        if number >= end {
-            let run: Option<Vec<_>> = open.drain(..).collect();
-            let run = run.filter(|run| (2..=MOST_CALLS).contains(&run.len()));
-            runs.extend(run.map(|run| (number, run)));
+pub fn runs(body: &syn::Block, judge: &Judge, work: &[String]) -> Runs {
+    let (flow, mut runs) = (flow::flow(body, judge), Runs::new());
+    for trace in traces(&flow, work) {
+        for calls in split(&trace, work) {
+            add(&mut runs, &flow, calls, work);
         }
     }
     runs
 }
 
-fn call(statement: &Stmt, judge: &Judge, work: &[String]) -> Option<Call> {
-    let expr = match statement {
-        _ if super::has_attribute(statement) => return None,
-        Stmt::Expr(Expr::Try(attempt), _) => &*attempt.expr,
-        Stmt::Expr(last, None) => last,
-        _ => return None,
+/// A run lasts from where a work field is written to where that is last read.
+fn split<'a>(trace: &'a [Reached], work: &[String]) -> Vec<&'a [Reached]> {
+    let next_use = |number: usize, passed: &Passed| {
+        let (later, next) =
+            trace.iter().enumerate().skip(number + 1).find_map(|(later, call)| {
+                Some((later, call.arguments.iter().find(|next| next.origin == passed.origin)?))
+            })?;
+        // A field that is assigned after it was read has most likely been put to a new use.
+        (passed.is_mutable || !next.is_mutable).then_some(later)
     };
-    let StencilCall { path: stencil, arguments, .. } =
-        stencil_call(expr).filter(|_| judge.call(expr).is_some())?;
-    let arguments = arguments.iter().map(|argument| {
-        let place = place(argument);
-        let text = source_text(place);
-        Argument { is_work: as_path(place).is_some() && work.contains(&text), text }
-    });
-    Some(Call { stencil, arguments: arguments.collect() })
+    let (mut runs, mut start, mut end) = (Vec::new(), 0, 0);
+    for (number, call) in trace.iter().enumerate() {
+        let passed_on = call.arguments.iter().filter(|passed| work.contains(&passed.origin));
+        end = passed_on.filter_map(|passed| next_use(number, passed)).fold(end, usize::max);
+        if number >= end {
+            runs.push(&trace[start..=number]);
+            start = number + 1;
+        }
+    }
+    runs
 }
 
-/// What an argument lends.
-fn place(argument: &Expr) -> &Expr {
-    match bare(argument) {
-        Expr::Reference(lent) => place(&lent.expr),
-        Expr::Unary(pointer) if matches!(pointer.op, syn::UnOp::Deref(_)) => place(&pointer.expr),
-        other => other,
+fn add(runs: &mut Runs, flow: &Flow<'_>, reached: &[Reached], work: &[String]) {
+    let calls = Vec::from_iter(reached.iter().filter_map(|one| match &flow[one.node] {
+        Step::Call(call) => Some(call),
+        _ => None,
+    }));
+    let Some(last) = calls.last() else { return };
+    let passed = Vec::from_iter(reached.iter().flat_map(|call| &call.arguments));
+    // A call by itself can gain only by its constants.
+    let is_alone = calls.len() == 1;
+    if is_alone && passed.iter().all(|one| one.value.is_none())
+        || calls.len() > MOST_CALLS
+        || calls.iter().any(|call| call.scope != last.scope)
+    {
+        return;
     }
+    let argument = |one: &Passed| Argument {
+        place: passed.iter().take_while(|other| other.origin != one.origin).count(),
+        is_work: !is_alone && work.contains(&one.origin),
+    };
+    let run = Run {
+        nodes: reached.iter().map(|call| call.node).collect(),
+        stencils: calls.iter().map(|call| call.form.path.clone()).collect(),
+        arguments: for_arguments(reached, argument),
+        cases: vec![for_arguments(reached, |one| one.value)],
+    };
+    let known = runs.entry(last.expr).or_default();
+    match known.iter().position(|it| it.nodes == run.nodes && it.arguments == run.arguments) {
+        Some(same) if known[same].cases.contains(&run.cases[0]) => {}
+        Some(same) => known[same].cases.extend(run.cases),
+        None if known.len() < MOST_RUNS => known.push(run),
+        None => {}
+    }
+}
+
+fn for_arguments<T>(calls: &[Reached], map: impl Fn(&Passed) -> T) -> Vec<Vec<T>> {
+    calls.iter().map(|call| call.arguments.iter().map(&map).collect()).collect()
 }

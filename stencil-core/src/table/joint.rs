@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::FieldId;
+use crate::ids::{FieldId, ScalarId};
 use crate::scalar::ScalarType;
 
 /// What stands for a field that calls pass to each other.
@@ -14,6 +14,15 @@ pub enum Slot {
     Work(usize),
 }
 
+/// A scalar argument that is compiled in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Constant {
+    pub scalar: ScalarId,
+    pub name: String,
+    /// The bits of its value.
+    pub word: u64,
+}
+
 /// One of the calls that a joint stencil stands for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
@@ -23,6 +32,7 @@ pub struct Part {
     pub generics: Vec<ScalarType>,
     /// One for each of its fields.
     pub slots: Vec<Slot>,
+    pub constants: Vec<Constant>,
     /// Whether it depends on where its column starts or ends.
     pub sees_levels: bool,
 }

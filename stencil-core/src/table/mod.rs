@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use condition::{Cond, Conds, Switch};
 pub use footprint::{Access, Buffer, Effect, Field, Footprint, Read, Role, Shift, Step, Ty};
-pub use joint::{Part, Slot};
+pub use joint::{Constant, Part, Slot};
 pub use reduction::Reduction;
 pub use schedule::{Lead, Nest, Phase, Placement, Schedule, Stage, Work};
 

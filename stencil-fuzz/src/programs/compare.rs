@@ -16,11 +16,12 @@ const MOST_STEPS: i64 = 9;
 const MOST_POINTS: usize = 2000;
 
 /// What can become of a program's calls, each with the words that tell it.
-pub const FATES: [(&str, &str); 6] = [
+pub const FATES: [(&str, &str); 7] = [
     ("tiled", "tiled together"),
     ("shortened", "only copies"),
     ("fused", "never reach memory"),
     ("joined", "ran as one stencil"),
+    ("specialised", "compiled in"),
     ("refused", "a refusal"),
     ("faulted", "a fault"),
 ];

@@ -24,13 +24,14 @@ const GIVEN: [(&str, Kind); 10] = [
 type Form = fn(&mut Generator) -> Statement;
 
 /// Each with its weight, and the share of programs that have it.
-const FORMS: [(Form, u32, u32); 11] = [
+const FORMS: [(Form, u32, u32); 12] = [
     (|this| this.call(), 10, 100),
     (|this| this.swap(), 3, 80),
     (|this| this.fill(), 4, 50),
     (|this| this.points(), 3, 35),
     (|this| this.local(), 3, 50),
     (|this| this.chain(), 4, 40),
+    (|this| this.ladder(), 3, 30),
     (|this| this.repeat(), 1, 40),
     (|this| this.branch(), 2, 35),
     (|this| this.arithmetic(), 2, 50),
@@ -261,6 +262,52 @@ impl Generator<'_> {
         nest(format!("{{ {declarations}"), body, "}", false)
     }
 
+    /// Two work fields that take turns, in a short loop or under branches, on ever fewer points.
+    fn ladder(&mut self) -> Statement {
+        if self.links.is_empty() {
+            return self.local();
+        }
+        let model = self.field(self.main, &[], None);
+        let [old, new] = [(); 2].map(|()| Field { place: self.fresh("t"), ..model });
+        let mut margin = HALO - MOST_REACH;
+        let mut link = |this: &mut Self, input: Option<&Field>, output: Option<&Field>| {
+            let stencil = this.links[this.rng.usize(..this.links.len())];
+            margin = match (input, output) {
+                (_, None) => 0,
+                (Some(_), _) if this.chance(70) => (margin - stencil.reach).max(0),
+                _ => margin,
+            };
+            let count = this.fields.len();
+            this.fields.extend(input.into_iter().chain(output).cloned());
+            let margins = Axis::ALL.map(|axis| if axis == Axis::K { margin / 2 } else { margin });
+            let call = this.call_with(Some(stencil), input.cloned(), output.cloned(), margins);
+            this.fields.truncate(count);
+            call
+        };
+        let mut body = vec![link(self, None, Some(&old))];
+        for _ in 0..self.rng.usize(1..3) {
+            let (a, b, n) = (&old.place, &new.place, self.fresh("n"));
+            let is_loop = self.chance(60);
+            let head = match is_loop {
+                true => self.loop_head(&n, "2"),
+                false => format!("if ({}) % 2 == 1 {{", self.scalar()),
+            };
+            self.counters.extend(is_loop.then_some(n));
+            let swaps = [
+                format!("std::mem::swap(&mut {a}, &mut {b});"),
+                format!("({a}, {b}) = ({b}, {a});"),
+            ];
+            let step = vec![link(self, Some(&old), Some(&new)), Statement::Line(self.pick(&swaps))];
+            self.counters.pop_if(|_| is_loop);
+            body.push(nest(head, step, "}", false));
+        }
+        body.push(link(self, Some(&old), None));
+        self.latest = None;
+        let [a, b] =
+            [old, new].map(|it| format!("let mut {} = ({}).zeros_like();", it.place, model.place));
+        nest(format!("{{ {a} {b}"), body, "}", false)
+    }
+
     fn swap(&mut self) -> Statement {
         let kind = self.latest.as_ref().map_or(self.main, |latest| latest.kind);
         let kind = if kind == Kind::Column { self.main } else { kind };
@@ -326,14 +373,17 @@ impl Generator<'_> {
         let mut body = self.statements(1..5);
         body.insert(self.rng.usize(..=body.len()), self.call());
         self.counters.pop();
-        let head = match self.rng.u32(..7) {
+        nest(self.loop_head(&n, end), body, "}", false)
+    }
+
+    fn loop_head(&mut self, n: &str, end: &str) -> String {
+        match self.rng.u32(..7) {
             0 => format!("let mut {n} = 0_i64; while {n} < {end} {{ {n} += 1;"),
             1 => format!("let mut {n} = -1_i64; loop {{ {n} += 1; if {n} == {end} {{ break; }}"),
             2 => format!("for {n} in (0_i64..{end}).rev() {{"),
             3 => format!("for {n} in (1_i64..=2 * {end}).step_by(2) {{"),
             _ => format!("for {n} in 0_i64..{end} {{"),
-        };
-        nest(head, body, "}", false)
+        }
     }
 
     fn branch(&mut self) -> Statement {

@@ -227,6 +227,12 @@ impl Writer {
             8 if has_levels => format!(
                 "{name} = {value};\n    for K in backward(..-1) {{ {name} -= 5 * {name}[K + 1]; }}"
             ),
+            9..11 => format!("if n > 1 {{ {name} = {value}; }}"),
+            11 => format!("{name} = {value};\n    if n == 0 || {axis} > 1 {{ {name} *= 3; }}"),
+            12 => format!(
+                "{name} = {value};\n    if n % 2 == 1 && ({}) & 2 == 0 {{ {name} *= 3; }}",
+                self.sum(axes, 0)
+            ),
             _ => format!("{name} = {value};"),
         };
         self.lines.push(line);
@@ -248,6 +254,9 @@ impl Writer {
             let term = match (self.rng.u32(..16), self.rng.choice(fitting.collect::<Vec<_>>())) {
                 (0, _) => "table[1]".into(),
                 (1, _) => format!("({} as i64)", axes.first().unwrap_or(Axis::I)),
+                (2, Some(index)) if self.chance(30) => {
+                    format!("(if n < 1 {{ {} }} else {{ n }})", self.read(index, axes, margin))
+                }
                 (2..4, _) | (_, None) => "n".into(),
                 (_, Some(index)) => self.read(index, axes, margin),
             };
