@@ -15,8 +15,6 @@ use super::turns::{OnePack, Packs, TwoPacks};
 use crate::Error;
 
 const VARIABLE: &str = "STENCIL_ISA";
-const NAMES: [&str; 3] = ["baseline", "avx2", "avx512"];
-const VECTORS: [usize; 3] = [16, 32, 64];
 
 /// An index into [`NAMES`], of an instruction set that this processor has.
 #[derive(Clone, Copy)]
@@ -42,7 +40,8 @@ impl Isa {
         VECTORS[self.0]
     }
 
-    fn detected() -> Self {
+    /// The widest that the processor has.
+    pub(super) fn detected() -> Self {
         cfg_select! {
             target_arch = "x86_64" => {
                 use std::arch::is_x86_feature_detected as has;
@@ -64,18 +63,6 @@ pub trait Width {
 }
 
 pub(super) struct Bytes<const N: usize>;
-
-macro_rules! widths {
-    ($($bytes:literal: $packs:ident,)*) => {$(
-        impl Width for Bytes<$bytes> {
-            const BYTES: usize = $bytes;
-            #[cfg(target_arch = "x86_64")]
-            type Packs<T: Ops> = $packs<T>;
-        }
-    )*};
-}
-
-widths! { 16: TwoPacks, 32: TwoPacks, 64: OnePack, }
 
 /// The slices are parameters, so LLVM knows that no store changes them.
 type Entry = unsafe fn(&[Buffer], &[Value], &Frame<'_>, &Piece) -> Option<Fault>;
@@ -122,28 +109,38 @@ impl Kernel {
     }
 }
 
-macro_rules! entries {
-    ($($(#[$attribute:meta])* $name:ident: $number:literal;)*) => {
+/// From the narrowest on, each with the bytes of its vectors and their packs.
+macro_rules! instruction_sets {
+    ($($(#[$attribute:meta])* $name:ident: $bytes:literal, $packs:ident;)*) => {
+        const NAMES: &[&str] = &[$(stringify!($name)),*];
+        const VECTORS: &[usize] = &[$($bytes),*];
+
+        $(impl Width for Bytes<$bytes> {
+            const BYTES: usize = $bytes;
+            #[cfg(target_arch = "x86_64")]
+            type Packs<T: Ops> = $packs<T>;
+        })*
+
         /// As methods, these are compiled with their stage's module, and so in parallel with others.
         trait Entries: Row + Sized {$(
             $(#[$attribute])*
             unsafe fn $name(buffers: &[Buffer], scalars: &[Value], frame: &Frame<'_>, piece: &Piece) -> Option<Fault> {
                 let call = Call { buffers, scalars, frame, enabled: piece.enabled };
                 // SAFETY: the promise of `Kernel::run`.
-                unsafe { rows::<Self, Bytes<{ VECTORS[$number] }>>(call, piece) }
+                unsafe { rows::<Self, Bytes<$bytes>>(call, piece) }
             }
         )*}
     };
 }
 
-entries! {
-    baseline: 0;
+instruction_sets! {
+    baseline: 16, TwoPacks;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
-    avx2: 1;
+    avx2: 32, TwoPacks;
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,avx512f,avx512vl,avx512dq,avx512bw")]
-    avx512: 2;
+    avx512: 64, OnePack;
 }
 
 impl<R: Row> Entries for R {}

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use stencil_core::scalar::Ops;
 
-use super::reals::{Reals, operations};
+use super::reals::{Reals, between, by_precision, comparisons, operations};
 
 /// Reals or their masks.
 ///
@@ -14,14 +14,8 @@ use super::reals::{Reals, operations};
 #[derive(Clone, Copy)]
 pub struct Pack<T>(__m256, PhantomData<T>);
 
-/// The instruction for `f32` or for `f64`.
 macro_rules! real {
-    ($single:expr, $double:expr; $($operand:expr),*) => {
-        Self::of(match size_of::<T>() {
-            4 => $single($($operand.0),*),
-            _ => _mm256_castpd_ps($double($(_mm256_castps_pd($operand.0)),*)),
-        })
-    };
+    ($($all:tt)*) => { by_precision!(_mm256_castps_pd, _mm256_castpd_ps; $($all)*) };
 }
 
 macro_rules! compared {
@@ -93,20 +87,8 @@ impl<T: Ops> Pack<T> {
 }
 
 impl<T: Ops> Reals<T> for Pack<T> {
-    #[inline]
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn between<const BYTES: i32>(low: Self, high: Self) -> Self {
-        let pack;
-        // SAFETY: it only shuffles registers. Of the intrinsic, LLVM would make two instructions.
-        unsafe {
-            std::arch::asm!(
-                "vpalignr {}, {}, {}, {}",
-                lateout(ymm_reg) pack, in(ymm_reg) high.0, in(ymm_reg) low.0, const BYTES,
-                options(pure, nomem, nostack, preserves_flags),
-            );
-        }
-        Self::of(pack)
-    }
+    between!("avx2,fma", ymm_reg);
+    comparisons!("avx2,fma", compared);
 
     operations! {
         "avx2,fma";
@@ -122,13 +104,6 @@ impl<T: Ops> Reals<T> for Pack<T> {
         divide(a: Self, b: Self) -> Self = real!(_mm256_div_ps, _mm256_div_pd; a, b);
         mul_add(a: Self, b: Self, c: Self) -> Self = real!(_mm256_fmadd_ps, _mm256_fmadd_pd; a, b, c);
         sqrt(a: Self) -> Self = real!(_mm256_sqrt_ps, _mm256_sqrt_pd; a);
-
-        equal(a: Self, b: Self) -> Self = compared!(_CMP_EQ_OQ; a, b);
-        not_equal(a: Self, b: Self) -> Self = compared!(_CMP_NEQ_UQ; a, b);
-        less(a: Self, b: Self) -> Self = compared!(_CMP_LT_OQ; a, b);
-        less_or_equal(a: Self, b: Self) -> Self = compared!(_CMP_LE_OQ; a, b);
-        greater(a: Self, b: Self) -> Self = compared!(_CMP_GT_OQ; a, b);
-        greater_or_equal(a: Self, b: Self) -> Self = compared!(_CMP_GE_OQ; a, b);
 
         select(mask: Self, a: Self, b: Self) -> Self = real!(_mm256_blendv_ps, _mm256_blendv_pd; b, a, mask);
         unless(mask: Self, a: Self) -> Self = Self::of(_mm256_andnot_ps(mask.0, a.0));

@@ -57,7 +57,52 @@ macro_rules! operations {
     };
 }
 
-pub(super) use operations;
+/// Applies the instruction for `f32` or for `f64` to registers that are kept as `f32`.
+macro_rules! by_precision {
+    ($to_double:ident, $to_single:ident; $single:expr, $double:expr; $($operand:expr),*) => {
+        Self::of(match size_of::<T>() {
+            4 => $single($($operand.0),*),
+            _ => $to_single($double($($to_double($operand.0)),*)),
+        })
+    };
+}
+
+/// [`Reals::between`], for a class of registers.
+macro_rules! between {
+    ($features:literal, $class:ident) => {
+        #[inline]
+        #[target_feature(enable = $features)]
+        unsafe fn between<const BYTES: i32>(low: Self, high: Self) -> Self {
+            let pack;
+            // SAFETY: it only shuffles registers. Of the intrinsic, LLVM would make two instructions.
+            unsafe {
+                std::arch::asm!(
+                    "vpalignr {}, {}, {}, {}",
+                    lateout($class) pack, in($class) high.0, in($class) low.0, const BYTES,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            Self::of(pack)
+        }
+    };
+}
+
+/// The comparisons of [`Reals`], from a macro that takes a predicate and two operands.
+macro_rules! comparisons {
+    ($features:literal, $compared:ident) => {
+        operations! {
+            $features;
+            equal(a: Self, b: Self) -> Self = $compared!(_CMP_EQ_OQ; a, b);
+            not_equal(a: Self, b: Self) -> Self = $compared!(_CMP_NEQ_UQ; a, b);
+            less(a: Self, b: Self) -> Self = $compared!(_CMP_LT_OQ; a, b);
+            less_or_equal(a: Self, b: Self) -> Self = $compared!(_CMP_LE_OQ; a, b);
+            greater(a: Self, b: Self) -> Self = $compared!(_CMP_GT_OQ; a, b);
+            greater_or_equal(a: Self, b: Self) -> Self = $compared!(_CMP_GE_OQ; a, b);
+        }
+    };
+}
+
+pub(super) use {between, by_precision, comparisons, operations};
 
 #[cfg(test)]
 mod tests {
@@ -107,7 +152,7 @@ mod tests {
     }
 
     fn all_have_them<T: Ops>() {
-        let vector = Isa::best().unwrap().vector();
+        let vector = Isa::detected().vector();
         for pair in 0..VALUES.len().pow(2) {
             // SAFETY: the processor has their vectors, and the type is real.
             unsafe {

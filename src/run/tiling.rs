@@ -113,20 +113,20 @@ impl Tiling {
             is_reversed: tuning.is_reversed,
             touched,
         };
+        let bytes = tiling.bytes(sizes);
+        let is_far = bytes > tuning.last_cache;
         match tuning.tile {
             Some(most) => Axis::ALL.into_iter().for_each(|axis| tiling.limit(axis, most[axis])),
             None => {
                 tiling.fit_cache(sizes, phase);
-                tiling.feed_threads(sizes, phase);
+                tiling.feed_threads(sizes, phase, bytes);
             }
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
         let point: i64 = tiling.shared(schedule).map(|id| sizes.element(id)).sum();
-        tiling.is_patient =
-            tuning.is_last_cache_near && tiling.bytes(sizes) / 2 <= tuning.last_cache;
-        tiling.braid = tiling.braid(sizes);
+        tiling.is_patient = tuning.is_last_cache_near && bytes / 2 <= tuning.last_cache;
+        tiling.braid = if is_far && tuning.may_braid { tiling.braid(sizes) } else { None };
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
-        let is_far = tiling.bytes(sizes) > tuning.last_cache;
         tiling.repeats_prefetches = is_far && tuning.is_last_cache_near;
         let bytes_ahead = if is_far { 2 * BYTES_AHEAD } else { BYTES_AHEAD };
         tiling.rows_ahead = (bytes_ahead - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
@@ -148,7 +148,7 @@ impl Tiling {
 
     /// For one kernel that reads long stretches of a few fields from memory.
     fn braid(&self, sizes: &Sizes<'_>) -> Option<Braid> {
-        let (schedule, tuning) = (&sizes.table.schedule, sizes.tuning);
+        let schedule = &sizes.table.schedule;
         let mut kernels = self.stages.iter().filter(|&&id| schedule.stages[id].feeds.is_none());
         let kernel = *kernels.next()?;
         let space = schedule.stages[kernel].space;
@@ -158,9 +158,7 @@ impl Tiling {
             Some(layout.strides[Axis::J] as i64)
         });
         let strides: Vec<_> = strides.collect::<Option<_>>()?;
-        let pays = tuning.may_braid
-            && self.bytes(sizes) > tuning.last_cache
-            && kernels.next().is_none()
+        let pays = kernels.next().is_none()
             && schedule.convoy_of(kernel).is_none()
             && strides.len() <= MOST_BRAIDED;
         let [len, rows] = [Axis::I, Axis::J].map(|axis| self.length(sizes, axis));
@@ -284,10 +282,10 @@ impl Tiling {
         alive.fold(0, i64::saturating_add)
     }
 
-    fn feed_threads(&mut self, sizes: &Sizes<'_>, phase: &Phase) {
+    fn feed_threads(&mut self, sizes: &Sizes<'_>, phase: &Phase, bytes: i64) {
         let threads = self.threads as i64;
         // A thread that took another's tile would have to fetch it from that one's cache.
-        let stays = self.bytes(sizes) <= threads * sizes.tuning.core_cache
+        let stays = bytes <= threads * sizes.tuning.core_cache
             && !sizes.tuning.is_last_cache_near
             && phase.body.len() == 1;
         let each = if stays { 1 } else { TILES_PER_THREAD };

@@ -21,7 +21,7 @@ fn assert_explains(explanation: &str, launches: usize, phrases: &[&str]) {
 }
 
 fn workload<S: Space>(name: &str, shape: [usize; 3]) -> Result<Vec<Vec<f64>>, Error> {
-    let workload = workloads::all::<S>().into_iter().find(|one| one.name == name).unwrap();
+    let workload = workloads::named::<S>(&[name.into()]).unwrap().remove(0);
     let mut fields = workload.fields(shape)?;
     (workload.call)(&mut fields)?;
     fields.outputs()

@@ -9,20 +9,14 @@ use super::{Packs, Turn};
 use crate::field::LINE;
 use crate::run::ahead::Soon;
 use crate::run::isa::opaque;
-use crate::run::reals::{Reals, operations};
+use crate::run::reals::{Reals, between, by_precision, comparisons, operations};
 
 /// An end lies on a cache line too, and touches only its own lanes. LLVM keeps masks in their own registers.
 #[derive(Clone, Copy)]
 pub struct OnePack<T>(__m512, PhantomData<T>);
 
-/// The instruction for `f32` or for `f64`.
 macro_rules! real {
-    ($single:expr, $double:expr; $($operand:expr),*) => {
-        Self::of(match size_of::<T>() {
-            4 => $single($($operand.0),*),
-            _ => _mm512_castpd_ps($double($(_mm512_castps_pd($operand.0)),*)),
-        })
-    };
+    ($($all:tt)*) => { by_precision!(_mm512_castps_pd, _mm512_castpd_ps; $($all)*) };
 }
 
 macro_rules! compared {
@@ -43,20 +37,8 @@ impl<T> OnePack<T> {
 }
 
 impl<T: Ops> Reals<T> for OnePack<T> {
-    #[inline]
-    #[target_feature(enable = "avx512bw")]
-    unsafe fn between<const BYTES: i32>(low: Self, high: Self) -> Self {
-        let pack;
-        // SAFETY: it only shuffles registers.
-        unsafe {
-            std::arch::asm!(
-                "vpalignr {}, {}, {}, {}",
-                lateout(zmm_reg) pack, in(zmm_reg) high.0, in(zmm_reg) low.0, const BYTES,
-                options(pure, nomem, nostack, preserves_flags),
-            );
-        }
-        Self::of(pack)
-    }
+    between!("avx512bw", zmm_reg);
+    comparisons!("avx512dq", compared);
 
     operations! {
         "avx512dq";
@@ -72,13 +54,6 @@ impl<T: Ops> Reals<T> for OnePack<T> {
         divide(a: Self, b: Self) -> Self = real!(_mm512_div_ps, _mm512_div_pd; a, b);
         mul_add(a: Self, b: Self, c: Self) -> Self = real!(_mm512_fmadd_ps, _mm512_fmadd_pd; a, b, c);
         sqrt(a: Self) -> Self = real!(_mm512_sqrt_ps, _mm512_sqrt_pd; a);
-
-        equal(a: Self, b: Self) -> Self = compared!(_CMP_EQ_OQ; a, b);
-        not_equal(a: Self, b: Self) -> Self = compared!(_CMP_NEQ_UQ; a, b);
-        less(a: Self, b: Self) -> Self = compared!(_CMP_LT_OQ; a, b);
-        less_or_equal(a: Self, b: Self) -> Self = compared!(_CMP_LE_OQ; a, b);
-        greater(a: Self, b: Self) -> Self = compared!(_CMP_GT_OQ; a, b);
-        greater_or_equal(a: Self, b: Self) -> Self = compared!(_CMP_GE_OQ; a, b);
 
         select(mask: Self, a: Self, b: Self) -> Self = real!(
             |mask, a, b| _mm512_mask_blend_ps(_mm512_movepi32_mask(_mm512_castps_si512(mask)), b, a),

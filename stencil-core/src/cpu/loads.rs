@@ -25,6 +25,8 @@ pub struct Loads<'a> {
     places: BTreeMap<ExprId, Place>,
     /// For each row, the load at each offset along it.
     rows: BTreeMap<Row, BTreeMap<i32, ExprId>>,
+    /// For each load, the one by whose pointer it goes.
+    bases: BTreeMap<ExprId, ExprId>,
 }
 
 /// A buffer, and offsets along J and K.
@@ -38,7 +40,8 @@ fn split(place: &Place) -> (Row, i32) {
 impl<'a> Loads<'a> {
     /// Those that vary along I, if all have the packer's type.
     pub fn new(body: &'a Body<'a>, packer: &'a Packer<'a>) -> Option<Self> {
-        let mut all = Self { body, packer, places: BTreeMap::new(), rows: BTreeMap::new() };
+        let (places, rows, bases) = Default::default();
+        let mut all = Self { body, packer, places, rows, bases };
         for &id in body.lets.keys() {
             if let Expr::Load(place) = body.point.compiled.stencil.exprs[id] {
                 let (row, along) = split(&place);
@@ -46,6 +49,7 @@ impl<'a> Loads<'a> {
                 all.places.insert(id, place);
             }
         }
+        all.bases = all.places.keys().map(|&id| (id, all.find_base(id))).collect();
         all.places.keys().all(|&id| body.point.ty(id) == packer.real).then_some(all)
     }
 
@@ -57,7 +61,9 @@ impl<'a> Loads<'a> {
     pub fn rows(&self) -> TokenStream {
         let point = self.body.point;
         let own = self.places.iter().filter(|&(&id, place)| {
-            self.base(id) == id && point.written_row(place).is_none() && point.arm(place).is_none()
+            self.bases[&id] == id
+                && point.written_row(place).is_none()
+                && point.arm(place).is_none()
         });
         let rows = own.map(|(id, place)| {
             let (row, address) = (name("row", id.0), point.address(place));
@@ -86,12 +92,12 @@ impl<'a> Loads<'a> {
     }
 
     fn share_a_pointer(&self, ids: [ExprId; 3]) -> bool {
-        ids.iter().all(|&id| self.base(id) == self.base(ids[0]))
+        ids.iter().all(|&id| self.bases[&id] == self.bases[&ids[0]])
     }
 
-    /// The load by whose pointer this one goes. In a chain, another row stands in for a place until it is
-    /// needed, so both must be needed from the same row on.
-    fn base(&self, id: ExprId) -> ExprId {
+    /// In a chain, another row stands in for a place until it is needed, so a load and its base must
+    /// be needed from the same row on.
+    fn find_base(&self, id: ExprId) -> ExprId {
         let first_row = |id: &ExprId| self.body.point.first_row(&self.places[id]);
         let alike = self.rows[&split(&self.places[&id]).0].iter();
         let alike = alike.filter(|(_, other)| first_row(other) == first_row(&id));
@@ -104,7 +110,7 @@ impl<'a> Loads<'a> {
             let address = &self.body.addresses[&id];
             return quote!(#packs::load(#address, turn));
         }
-        let base = self.base(id);
+        let base = self.bases[&id];
         let row = point.written_row(&self.places[&base]).unwrap_or(name("row", base.0));
         let by = split(place).1 as isize - split(&self.places[&base]).1 as isize;
         quote!(#packs::load(#row.wrapping_add(x).wrapping_offset(#by), turn))

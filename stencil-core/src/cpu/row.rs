@@ -27,6 +27,14 @@ pub struct Blocks<'a> {
     pub prefetched: Vec<Place>,
 }
 
+/// A written row that may be streamed.
+pub struct Outlet {
+    /// Whether the plan has it streamed.
+    pub streams: TokenStream,
+    /// The row to prefetch if not.
+    pub later: TokenStream,
+}
+
 pub fn row_loop(
     point: &Point<'_>,
     function: &Ident,
@@ -118,10 +126,15 @@ impl Blocks<'_> {
         rows.collect()
     }
 
-    /// Whether a written row's old values are of no use to it, and its memory is no scratch.
-    pub fn may_stream(&self, point: &Point<'_>, written: &Place) -> bool {
-        self.stage.reads.iter().all(|read| read.buffer != written.buffer)
-            && point.compiled.table.schedule.placements[written.buffer] == Placement::Shared
+    /// For the `n`th written row, if its old values are of no use to it and its memory is no scratch.
+    pub fn outlet(&self, point: &Point<'_>, number: usize, written: &Place) -> Option<Outlet> {
+        let may_stream = self.stage.reads.iter().all(|read| read.buffer != written.buffer)
+            && point.compiled.table.schedule.placements[written.buffer] == Placement::Shared;
+        let (buffer, row) = (point.buffer(written.buffer), name("w", number));
+        may_stream.then(|| Outlet {
+            streams: quote!(#buffer.streams()),
+            later: quote!(#buffer.soon(#row, soon)),
+        })
     }
 
     /// Lets a plan turn prefetches off. The test would cost other loops a few percent.
@@ -151,14 +164,13 @@ fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
     for (number, place) in written.iter().enumerate() {
         let [row, lane, later, streams] =
             ["w", "lane", "later", "streams"].map(|prefix| name(prefix, number));
-        if !blocks.may_stream(point, place) {
+        let Some(Outlet { streams: is_planned, later: ahead }) =
+            blocks.outlet(point, number, place)
+        else {
             block.outputs.push(quote!(open(#row, from, BLOCK)));
             continue;
-        }
-        let buffer = point.buffer(place.buffer);
-        block.rows.extend(
-            quote!(let (#later, #streams) = (#buffer.soon(#row, soon), #buffer.streams());),
-        );
+        };
+        block.rows.extend(quote!(let (#later, #streams) = (#ahead, #is_planned);));
         block.start.extend(quote!(let mut #lane = Lane::<_, BLOCK>::EMPTY;));
         block.outputs.push(quote!(#lane.0.as_mut_slice()));
         block.end.extend(quote!(#lane.store::<W>(#row, from, #streams);));

@@ -14,7 +14,7 @@ use super::legs::{Body, latency};
 use super::loads::Loads;
 use super::packs::Packer;
 use super::point::{Point, value};
-use super::row::Blocks;
+use super::row::{Blocks, Outlet};
 use super::{name, rust_type};
 use crate::ids::ExprId;
 
@@ -114,15 +114,17 @@ impl Turn {
             Outputs { before: quote!(#(let #rows = hidden(#rows);)*), ..Outputs::default() };
         for (number, (place, result)) in written.iter().zip(&self.results).enumerate() {
             let (row, mut streams) = (&rows[number], quote!(false));
-            if blocks.may_stream(point, place) {
-                let (buffer, flag) = (point.buffer(place.buffer), name("streams", place.buffer.0));
+            if let Some(Outlet { streams: is_planned, later: ahead }) =
+                blocks.outlet(point, number, place)
+            {
+                let flag = name("streams", place.buffer.0);
                 if all.flags.insert(flag.clone()) {
                     let own = rows.iter().zip(&written).filter(|one| one.1.buffer == place.buffer);
                     let own = own.map(|(row, _)| quote!(& are_abreast(#row, #last)));
-                    all.before.extend(quote!(let #flag = #buffer.streams() #(#own)*;));
+                    all.before.extend(quote!(let #flag = #is_planned #(#own)*;));
                 }
                 let later = name("later", number);
-                all.before.extend(quote!(let #later = hidden(#buffer.soon(#row, soon));));
+                all.before.extend(quote!(let #later = hidden(#ahead);));
                 all.fetch.extend(
                     quote!(if !turn.streams(#flag) { prefetch_line(#later.wrapping_add(ahead)); }),
                 );
