@@ -133,6 +133,39 @@ between_walls!(
 );
 between_walls!(cool_plainly);
 
+/// Eighth-order diffusion: four Laplacians on ever fewer points, in work fields that take turns.
+#[stencil::program]
+fn hyperdiffuse(u: &Field<f64>, out: &mut Field<f64>) -> Result<(), Error> {
+    let [ni, nj, nk] = [u.shape()[0] as isize, u.shape()[1] as isize, u.shape()[2] as isize];
+    let mut old = u.zeros_like();
+    let mut new = u.zeros_like();
+    laplacian::on([-3..ni + 3, -3..nj + 3, 0..nk]).run(u, &mut old)?;
+    for margin in (1..3).rev() {
+        laplacian::on([-margin..ni + margin, -margin..nj + margin, 0..nk]).run(&old, &mut new)?;
+        std::mem::swap(&mut old, &mut new);
+    }
+    laplacian(&old, out)
+}
+
+#[stencil]
+fn hyperdiffuse_at_once(u: &Field<f64>, out: &mut Field<f64>) {
+    let mut lap = u;
+    for _ in 0..4 {
+        lap = 4.0 * lap - (lap[I + 1] + lap[I - 1] + lap[J + 1] + lap[J - 1]);
+    }
+    out = lap;
+}
+
+#[stencil]
+fn radiate(temperature: &Field<f64>, flux: &mut Field<f64>, power: i32) {
+    flux = 5.67e-8 * temperature.powi(power);
+}
+
+#[stencil::program]
+fn radiate_as_black_body(temperature: &Field<f64>, flux: &mut Field<f64>) -> Result<(), Error> {
+    radiate(temperature, flux, 4)
+}
+
 fn bumps([i, j, k]: [isize; 3]) -> f64 {
     let (i, j, k) = (i as f64, j as f64, k as f64);
     0.8 * (0.11 * i + 0.07 * j + 0.05 * k).sin() + 0.2 * (0.59 * i - 0.71 * j + 0.43 * k).sin()
@@ -145,6 +178,26 @@ fn four_calls() -> Result<()> {
         in_turns([&mut || hdiff(&u, &mut a), &mut || hdiff_in_parts(&u, &mut b, 512, 512, 80)])?;
     ensure!(a == b, "the results differ");
     println!("`hdiff` in four calls is {:.2} times as fast as one stencil.", one / four);
+    Ok(())
+}
+
+fn short_loop() -> Result<()> {
+    let u = Field::<f64>::from_fn([512, 512, 80], [4, 4, 0], bumps);
+    let (mut a, mut b) = (u.zeros_like(), u.zeros_like());
+    let [one, looped] =
+        in_turns([&mut || hyperdiffuse_at_once(&u, &mut a), &mut || hyperdiffuse(&u, &mut b)])?;
+    ensure!(a == b, "the results differ");
+    println!("A loop of Laplacians is {:.2} times as fast as one stencil.", one / looped);
+    Ok(())
+}
+
+fn constant() -> Result<()> {
+    let u = Field::<f64>::from_fn([512, 512, 80], [0; 3], |at| 280.0 + bumps(at));
+    let (mut a, mut b) = (u.zeros_like(), u.zeros_like());
+    let [plain, program] =
+        in_turns([&mut || radiate(&u, &mut a, 4), &mut || radiate_as_black_body(&u, &mut b)])?;
+    ensure!(a == b, "the results differ");
+    println!("A constant exponent is {:.2} times as fast as the plain call.", plain / program);
     Ok(())
 }
 
@@ -176,6 +229,8 @@ fn walls() -> Result<()> {
 
 fn main() -> Result<()> {
     four_calls()?;
+    short_loop()?;
+    constant()?;
     time_loop()?;
     walls()
 }

@@ -329,3 +329,58 @@ program_without!(
     },
     "compiled in"
 );
+
+#[stencil]
+fn sponge(u: &mut Field<f64>) {
+    if J < 6 {
+        u *= 0.5;
+    }
+}
+
+/// Each call takes the rows between two of `ends`.
+macro_rules! on_rows {
+    ($(#[$attribute:meta])* $name:ident) => {
+        $(#[$attribute])*
+        fn $name(u: &Field<f64>, out: &mut Field<f64>, ends: &[isize]) -> Result<(), Error> {
+            let mut old = u.zeros_like();
+            let mut new = u.zeros_like();
+            scale::on([0..4, ends[0]..ends[1], 0..2]).run(u, &mut old, 0.5)?;
+            for pass in 1..3 {
+                average::on([0..4, ends[4 * pass - 2]..ends[4 * pass - 1], 0..2]).run(&old, &mut new)?;
+                sponge::on([0..4, ends[4 * pass]..ends[4 * pass + 1], 0..2]).run(&mut new)?;
+                swap(&mut old, &mut new);
+            }
+            scale::on([0..4, ends[10]..ends[11], 0..2]).run(&old, out, 2.0)
+        }
+    };
+}
+
+on_rows!(
+    #[stencil::program]
+    passes
+);
+on_rows!(plain_passes);
+
+#[test]
+fn work_fields_on_any_domains_give_the_same_bits() {
+    let tuning = stencil::__private::Tuning::for_threads(rayon::current_num_threads());
+    stencil::__private::Tuning { core_cache: 1 << 10, last_cache: 1 << 10, ..tuning }.force();
+    let u = Field::from_fn([4, 40, 2], [0, 2, 0], |[i, j, k]| ((i + j * j + k) as f64).sin());
+    let (mut rng, mut joined) = (fastrand::Rng::with_seed(0), 0);
+    for _ in 0..500 {
+        let mut margins = [0; 2];
+        let ends = Vec::from_iter((0..6).flat_map(|_| {
+            margins =
+                margins.map(|margin| (margin + [-1, 0, 1, 1, 1, 2, 2, 3][rng.usize(..8)]).max(0));
+            [margins[0], 40 - margins[1]]
+        }));
+        let [mut found, mut expected] = [(); 2].map(|()| u.clone());
+        let (outcome, report) = stencil::explain(|| passes(&u, &mut found, &ends));
+        outcome.unwrap();
+        plain_passes(&u, &mut expected, &ends).unwrap();
+        assert!(found == expected, "{ends:?}\n{report}");
+        joined +=
+            usize::from(report.contains("6 calls from scale") && report.contains("ran as one"));
+    }
+    assert!((20..480).contains(&joined), "{joined} ran as one stencil");
+}

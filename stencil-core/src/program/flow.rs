@@ -4,10 +4,11 @@
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use proc_macro2::Span;
-use syn::visit::{self, Visit};
-use syn::{BinOp, Block, Expr, Pat, RangeLimits, Stmt};
+use syn::visit::Visit;
+use syn::{Block, Expr, Stmt};
 
 use super::calls::{StencilCall, renamings, stencil_call};
+use super::desugar::{Changed, Range, binary, matches, one, path};
 use super::inert::{Judge, is_assignment, is_never};
 use super::{Names, has_attribute, holds_let, work};
 use crate::front::names::{as_path, bare};
@@ -292,101 +293,5 @@ impl<'a> Builder<'a, '_> {
         });
         self.forget([next, end]);
         self.forget_in(|changed| changed.visit_pat(&inner.pat));
-    }
-}
-
-/// `a..b` or `a..=b`, maybe reversed.
-struct Range {
-    first: Expr,
-    last: Expr,
-    /// Compares the counter with the last value.
-    within: BinOp,
-    /// Adds or subtracts.
-    onward: BinOp,
-}
-
-impl Range {
-    fn of(iterator: &Expr) -> Option<Self> {
-        let minus = BinOp::Sub(Default::default());
-        match bare(iterator) {
-            Expr::Range(range) => {
-                let (first, end) = (range.start.as_deref()?.clone(), range.end.as_deref()?);
-                let last = match range.limits {
-                    RangeLimits::Closed(_) => end.clone(),
-                    RangeLimits::HalfOpen(_) => binary(end, minus, &one()),
-                };
-                let (within, onward) =
-                    (BinOp::Le(Default::default()), BinOp::Add(Default::default()));
-                Some(Self { first, last, within, onward })
-            }
-            Expr::MethodCall(call)
-                if call.method == "rev" && matches!(bare(&call.receiver), Expr::Range(_)) =>
-            {
-                let Self { first, last, .. } = Self::of(&call.receiver)?;
-                Some(Self {
-                    first: last,
-                    last: first,
-                    within: BinOp::Ge(Default::default()),
-                    onward: minus,
-                })
-            }
-            _ => None,
-        }
-    }
-}
-
-/// The condition on which an arm is taken.
-fn matches(subject: &Expr, pattern: &Pat) -> Option<Expr> {
-    match pattern {
-        Pat::Lit(value) => {
-            Some(binary(subject, BinOp::Eq(Default::default()), &Expr::Lit(value.clone())))
-        }
-        Pat::Or(any) => {
-            let each = any.cases.iter().map(|case| matches(subject, case));
-            each.reduce(|a, b| Some(binary(&a?, BinOp::Or(Default::default()), &b?)))?
-        }
-        _ => None,
-    }
-}
-
-fn binary(left: &Expr, op: BinOp, right: &Expr) -> Expr {
-    let (left, right) = (Box::new(left.clone()), Box::new(right.clone()));
-    Expr::Binary(syn::ExprBinary { attrs: Vec::new(), left, op, right })
-}
-
-fn path(name: &syn::Ident) -> Expr {
-    syn::parse_quote!(#name)
-}
-
-fn one() -> Expr {
-    syn::parse_quote!(1)
-}
-
-/// The variables that are bound, assigned or lent mutably.
-#[derive(Default)]
-struct Changed(Names);
-
-impl Changed {
-    fn add(&mut self, target: &Expr) {
-        match bare(target) {
-            Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.add(part)),
-            other => self.0.0.extend(as_path(other).and_then(syn::Path::get_ident).cloned()),
-        }
-    }
-}
-
-impl Visit<'_> for Changed {
-    fn visit_pat(&mut self, pattern: &Pat) {
-        self.0.visit_pat(pattern);
-    }
-
-    fn visit_expr(&mut self, expr: &Expr) {
-        match expr {
-            Expr::Assign(assign) => self.add(&assign.left),
-            Expr::Binary(update) if is_assignment(update.op) => self.add(&update.left),
-            Expr::Reference(lent) if lent.mutability.is_some() => self.add(&lent.expr),
-            _ => {}
-        }
-        visit::visit_expr(self, expr);
     }
 }

@@ -9,6 +9,7 @@
 mod calls;
 mod concatenate;
 mod constants;
+mod desugar;
 mod flow;
 mod guess;
 mod inert;
