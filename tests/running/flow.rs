@@ -131,6 +131,78 @@ program_without!(
     "one stencil"
 );
 
+#[stencil]
+fn limit(work: &mut Field<f64>, out: &mut Field<f64>) {
+    work = work.min(0.5);
+    out = 2.0 * work;
+}
+
+#[stencil]
+fn saturate(u: &Field<f64>, guess: &mut Field<f64>) {
+    guess = (guess.exp() + u.sin()).tanh();
+}
+
+program!(
+    iterations_that_pass_nothing_on_stay_apart,
+    |u, v| {
+        let mut work = u.zeros_like();
+        for _ in 0..3 {
+            boundary::periodic(u, J)?;
+            average(u, &mut work)?;
+            limit(&mut work, v)?;
+            swap(u, v);
+        }
+        Ok(0.0)
+    },
+    ["2 calls from average", "ran as one stencil", "3 times"]
+);
+
+program!(
+    one_iteration_stands_in_for_a_run_that_is_too_long,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale(u, &mut work, 0.5)?;
+        limit(&mut work, v)?;
+        for _ in 0..12 {
+            average(u, &mut work)?;
+            relax(u, &mut work)?;
+            limit(&mut work, v)?;
+            swap(u, v);
+        }
+        Ok(0.0)
+    },
+    ["3 calls from average", "ran as one stencil", "12 times"]
+);
+
+program!(
+    much_arithmetic_is_not_unrolled,
+    |u, v| {
+        let mut guess = u.zeros_like();
+        scale(u, &mut guess, 0.5)?;
+        for _ in 0..4 {
+            saturate(u, &mut guess)?;
+        }
+        scale(&guess, v, 2.0)?;
+        Ok(0.0)
+    },
+    ["not compiled as one stencil", "compute too much"]
+);
+
+program_without!(
+    a_path_that_leaves_early_is_not_reported,
+    |u, v| {
+        let mut work = u.zeros_like();
+        scale(u, &mut work, 0.5)?;
+        relax(u, &mut work)?;
+        if u.halo()[0] == 0 {
+            return Ok(1.0);
+        }
+        scale(&work, v, 2.0)?;
+        Ok(0.0)
+    },
+    "not compiled"
+);
+
 program!(
     a_swap_is_a_renaming,
     |u, v| {
@@ -150,9 +222,7 @@ program!(
 program!(
     and_so_is_a_rotation,
     |u, v| {
-        let mut a = u.zeros_like();
-        let mut b = u.zeros_like();
-        let mut c = u.zeros_like();
+        let (mut a, mut b, mut c) = (u.zeros_like(), u.zeros_like(), u.zeros_like());
         scale(u, &mut a, 0.5)?;
         for _ in 0..4 {
             scale(&a, &mut b, 0.3)?;
@@ -177,7 +247,7 @@ program!(
         scale(&old, v, 2.0)?;
         Ok(0.0)
     },
-    ["did not run as one stencil", "read beyond the domain"]
+    ["did not run as one stencil", "beyond the domain"]
 );
 
 program_without!(
@@ -328,6 +398,18 @@ program_without!(
         Ok(0.0)
     },
     "compiled in"
+);
+
+program!(
+    which_does_not_part_a_run,
+    |u, v| {
+        let (order, mut work) = (1, u.zeros_like());
+        let power = 258;
+        raise(u, &mut work, power as u8 as i32)?;
+        differentiate::on([0..24, 1..95, 0..24]).run(&work, v, order, 0.1)?;
+        Ok(0.0)
+    },
+    ["2 calls from raise", "ran as one stencil"]
 );
 
 #[stencil]

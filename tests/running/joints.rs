@@ -198,7 +198,7 @@ program!(
         scale(&work, v, 0.3)?;
         Ok(0.0)
     },
-    ["did not run as one stencil", "read beyond the domain that it was last assigned on"]
+    ["did not run as one stencil", "beyond the domain that it was last assigned on"]
 );
 
 program!(
@@ -280,7 +280,7 @@ program!(
         scale(&work, v, 0.5)?;
         Ok(0.0)
     },
-    ["did not run as one stencil", "one has `fast_math`"]
+    ["did not run as one stencil", "`fast_math` is on"]
 );
 
 #[stencil::program]

@@ -16,7 +16,7 @@ use stencil_core::table::{Constant, Part, Slot};
 
 use super::report;
 use super::unit::{Queued, Unit, Work};
-use super::work::{add_written, written_points};
+use super::work::add_written;
 use crate::RawField;
 use crate::run::call::{Arguments, Compiled};
 
@@ -29,7 +29,7 @@ pub(super) fn substitute_joints(
     is_dropped: &dyn Fn(usize) -> bool,
 ) -> Vec<Unit> {
     // From the last call back, with the memory whose values later calls may read.
-    let (mut done, mut live) = (Vec::new(), HashSet::new());
+    let (mut done, mut live, mut notes) = (Vec::new(), HashSet::new(), Vec::new());
     while !units.is_empty() {
         let is_dead = |memory| is_dropped(memory) && !live.contains(&memory);
         let mut runs = Vec::from_iter(joints.iter().filter_map(|&one| Run::ending(&units, one)));
@@ -44,11 +44,11 @@ pub(super) fn substitute_joints(
         let found = runs.iter().find_map(|run| {
             let joint =
                 run.replace(&is_dead).map_err(|why| *obstacle.get_or_insert((run, why))).ok()?;
-            report::note(|| run.describe(None));
+            notes.extend(report::is_wanted().then(|| run.describe(None)));
             Some((run.units.len(), joint))
         });
         if let (None, Some((run, why))) = (&found, obstacle) {
-            report::note(|| run.describe(Some(why)));
+            notes.extend(report::is_wanted().then(|| run.describe(Some(why))));
         }
         let last = match found {
             Some((count, joint)) => {
@@ -60,6 +60,7 @@ pub(super) fn substitute_joints(
         live.extend(last.iter().flat_map(|unit| &unit.touches).map(|touch| touch.memory));
         done.extend(last.into_iter().rev());
     }
+    notes.into_iter().rev().for_each(|note| report::note(|| note));
     done.reverse();
     done
 }
@@ -162,7 +163,7 @@ impl<'a> Run<'a> {
                 pass the value as a parameter, with its type written out");
         }
         if self.calls.iter().any(|Member { call, .. }| call.table.is_contracted) {
-            return Err("one has `fast_math`");
+            return Err("`fast_math` is on");
         }
         // One that cannot wait has a whole temporary, which its caller goes on with.
         if self
@@ -170,7 +171,7 @@ impl<'a> Run<'a> {
             .iter()
             .any(|Member { call, .. }| call.can_fault() || call.plan.storage.shared_bytes > 0)
         {
-            return Err("one can fault, or needs a whole temporary");
+            return Err("a call can fault, or needs a whole temporary");
         }
         let uses = self.uses()?;
         let work = self.work_memory();
@@ -179,9 +180,7 @@ impl<'a> Run<'a> {
                 "a work field is needed afterwards, or not yet dropped; give it an inner block",
             );
         }
-        written_points(self.units, &|memory| work.contains_key(&memory))
-            .map_err(|_| "some of a work field is read before it is written")?;
-        self.require_no_patches(&work)?;
+        self.require_reads_within_domains(&work)?;
 
         let kept = || uses.iter().filter(|(slot, _)| matches!(slot, Slot::Kept(_)));
         let mut domains = kept().filter_map(|(_, kept)| kept.assigned);
@@ -241,7 +240,10 @@ impl<'a> Run<'a> {
 
     /// The joint assigns a work field wherever it is needed, so what a call left alone beyond its
     /// domain must not be.
-    fn require_no_patches(&self, work: &HashMap<usize, (Slot, Axes)>) -> Result<(), &'static str> {
+    fn require_reads_within_domains(
+        &self,
+        work: &HashMap<usize, (Slot, Axes)>,
+    ) -> Result<(), &'static str> {
         let mut valid = HashMap::<usize, PointSet>::new();
         for member in &self.calls {
             for (memory, points) in &mut valid {
@@ -251,7 +253,7 @@ impl<'a> Run<'a> {
                 }
             }
             add_written(&mut valid, member.units, &|memory| work.contains_key(&memory)).map_err(
-                |_| "a work field is read beyond the domain that it was last assigned on",
+                |_| "some of a work field is read before it is written, or beyond the domain that it was last assigned on",
             )?;
         }
         Ok(())

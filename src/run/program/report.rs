@@ -62,6 +62,10 @@ pub fn explain<R>(run: impl FnOnce() -> R) -> (R, String) {
     (result, if report.is_empty() { NOTHING_QUEUED.into() } else { report })
 }
 
+pub(super) fn is_wanted() -> bool {
+    LISTENER.with_borrow(Option::is_some)
+}
+
 pub(in crate::run) fn note(text: impl FnOnce() -> String) {
     LISTENER.with_borrow_mut(|listener| {
         let Some(Listener { notes }) = listener else { return };

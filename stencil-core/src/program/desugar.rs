@@ -76,9 +76,13 @@ pub fn one() -> Expr {
 
 /// The variables that are bound, assigned or lent mutably.
 #[derive(Default)]
-pub struct Changed(pub Names);
+pub struct Changed(Names);
 
 impl Changed {
+    pub fn names(self) -> Vec<syn::Ident> {
+        self.0.0
+    }
+
     fn add(&mut self, target: &Expr) {
         match bare(target) {
             Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.add(part)),

@@ -108,7 +108,7 @@ impl<'a> Builder<'a, '_> {
     fn forget_in(&mut self, walk: impl FnOnce(&mut Changed)) {
         let mut changed = Changed::default();
         walk(&mut changed);
-        self.forget(changed.0.0);
+        self.forget(changed.names());
     }
 
     fn block(&mut self, block: &'a Block) {

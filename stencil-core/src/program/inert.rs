@@ -261,12 +261,17 @@ impl Judge {
     }
 
     pub fn binding(&self, local: &syn::Local) -> TokenStream {
-        all(local.init.as_ref().filter(|init| init.diverge.is_none()).and_then(|init| {
-            match bare(&init.expr) {
-                Expr::MethodCall(call) if call.method == "zeros_like" => self.method(call, "field"),
-                value => self.numbers(value),
-            }
-        }))
+        let init = local.init.as_ref().filter(|init| init.diverge.is_none());
+        all(init.and_then(|init| self.bound(&init.expr)))
+    }
+
+    /// Numbers and new fields.
+    fn bound(&self, value: &Expr) -> Tests {
+        match bare(value) {
+            Expr::MethodCall(call) if call.method == "zeros_like" => self.method(call, "field"),
+            Expr::Tuple(tuple) => join(tuple.elems.iter().map(|part| self.bound(part))),
+            other => self.numbers(other),
+        }
     }
 
     /// Whether making the iterator of a `for` is inert, and whether advancing it is.

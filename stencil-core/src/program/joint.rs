@@ -24,6 +24,9 @@ use crate::{Compiled, check, limits, oir};
 
 /// A run with more sets of useful constants is compiled with none.
 const MOST_CASES: usize = 4;
+/// The additions for each point beyond which a run is not unrolled, nor compiled for several sets of
+/// constants. Its time then goes on arithmetic, and each copy takes seconds to build.
+const MOST_COST: u32 = 400;
 
 /// An expression for the run time's `Offer`, which starts a chain that ends in [`join`].
 pub fn start(run: &Run) -> TokenStream {
@@ -35,20 +38,33 @@ pub fn start(run: &Run) -> TokenStream {
         let calls = case.iter().map(|call| Vec::from_iter(call.iter().copied().map(spell)));
         quote!((#([#(#calls),*])*))
     });
-    with_fallback(&run.stencils, &quote!([::stencil::__join] #(#arguments)* #(#cases)*))
+    // Few calls by themselves have anything to gain, so that needs no excuse.
+    let (is_unrolled, is_quiet) = (run.is_unrolled(), run.is_spare || run.stencils.len() == 1);
+    with_fallback(
+        &run.stencils,
+        &quote!([::stencil::__join] #is_unrolled #is_quiet #(#arguments)* #(#cases)*),
+    )
 }
 
 /// The end of that chain.
 pub fn join(input: TokenStream) -> TokenStream {
-    let Ok((calls, cases)) = parse.parse2(input) else {
+    let Ok(request) = parse.parse2(input) else {
         return quote!(::core::result::Result::Err("their stencils could not be read"));
     };
-    match variants(&calls, &cases) {
+    match variants(&request) {
         Ok(variants) => emit(&variants),
-        // Few calls by themselves have anything to gain, so that needs no excuse.
-        Err(_) if calls.len() == 1 => emit(&[]),
+        Err(_) if request.is_quiet => emit(&[]),
         Err(reason) => quote!(::core::result::Result::Err(#reason)),
     }
+}
+
+/// A [`Run`], at the end of its chain.
+struct Request {
+    is_unrolled: bool,
+    /// Whether to keep the reason for a failure to itself.
+    is_quiet: bool,
+    calls: Vec<Fetched>,
+    cases: Vec<Case>,
 }
 
 struct Fetched {
@@ -57,7 +73,9 @@ struct Fetched {
     definition: Option<Definition>,
 }
 
-fn parse(input: ParseStream<'_>) -> syn::Result<(Vec<Fetched>, Vec<Case>)> {
+fn parse(input: ParseStream<'_>) -> syn::Result<Request> {
+    let is_unrolled = input.parse::<syn::LitBool>()?.value;
+    let is_quiet = input.parse::<syn::LitBool>()?.value;
     let (mut calls, mut cases) = (Vec::new(), Vec::new());
     while input.peek(syn::token::Bracket) {
         let (list, mut arguments);
@@ -85,7 +103,7 @@ fn parse(input: ParseStream<'_>) -> syn::Result<(Vec<Fetched>, Vec<Case>)> {
         syn::braced!(bundle in input);
         call.definition = (!bundle.is_empty()).then(|| bundle.parse()).transpose()?;
     }
-    Ok((calls, cases))
+    Ok(Request { is_unrolled, is_quiet, calls, cases })
 }
 
 /// A call of a run, lowered.
@@ -115,7 +133,7 @@ impl Member<'_> {
 }
 
 /// The joint stencil, for each precision that its generic types may have, and each set of constants.
-fn variants(calls: &[Fetched], cases: &[Case]) -> Result<Vec<Compiled>, String> {
+fn variants(Request { is_unrolled, calls, cases, .. }: &Request) -> Result<Vec<Compiled>, String> {
     let (mut members, mut places) = (Vec::new(), Places::default());
     for Fetched { arguments, definition } in calls {
         let Some(definition @ Definition { item: Item::Stencil(function), .. }) = definition else {
@@ -133,14 +151,26 @@ fn variants(calls: &[Fetched], cases: &[Case]) -> Result<Vec<Compiled>, String> 
     {
         return Err("they are too large".into());
     }
-    let mut variants = Vec::new();
+    let is_costly = stencils().map(cost).sum::<u32>() > MOST_COST;
+    if *is_unrolled && is_costly {
+        return Err("they compute too much to gain by unrolling".into());
+    }
+    // A path that leaves before the work fields are used.
+    let assigns_kept = |it: &Member<'_>| {
+        let mut fields = it.lowered.stencil.fields.values().zip(&it.slots);
+        fields.any(|(field, slot)| field.assigned && matches!(slot, Slot::Kept(_)))
+    };
+    if !members.iter().any(assigns_kept) {
+        return Ok(Vec::new());
+    }
+    let (mut variants, most_sets) = (Vec::new(), if is_costly { 1 } else { MOST_CASES });
     for real in precisions(stencils()) {
         let guess =
             |it: &Member<'_>| guess::generics(&it.lowered, real).map_err(|why| it.blame(why));
         match members.iter().map(guess).collect::<Result<Vec<_>, _>>() {
             Err(reason) => variants.push(Err(reason)),
             Ok(generics) => {
-                let sets = sets_of_constants(&members, &generics, cases);
+                let sets = sets_of_constants(&members, &generics, cases, most_sets);
                 variants.extend(sets.iter().map(|set| compile(&members, &generics, set)));
             }
         }
@@ -158,6 +188,7 @@ fn sets_of_constants(
     members: &[Member<'_>],
     generics: &[Vec<ScalarType>],
     cases: &[Case],
+    most: usize,
 ) -> Vec<Constants> {
     let (mut sets, none) = (Vec::new(), vec![Vec::new(); members.len()]);
     for case in cases {
@@ -166,11 +197,17 @@ fn sets_of_constants(
             Vec::from_iter(each.map(|((it, generics), values)| it.constants(generics, values)));
         sets.extend((!sets.contains(&set)).then_some(set));
     }
-    if sets.len() > MOST_CASES {
-        sets = vec![none.clone()];
+    sets.retain(|set| *set != none);
+    if sets.len() > most {
+        sets.clear();
     }
-    sets.retain(|set| members.len() > 1 || *set != none);
+    // The values are guesses, and several calls gain without them.
+    sets.extend((members.len() > 1).then_some(none));
     sets
+}
+
+fn cost(stencil: &oir::Stencil) -> u32 {
+    stencil.exprs.ids().map(|id| stencil.exprs[id].cost()).sum()
 }
 
 fn compile(
@@ -253,13 +290,10 @@ fn precisions<'a>(parts: impl Iterator<Item = &'a oir::Stencil> + Clone) -> Vec<
 
 /// Holds the joint to the rules for temporaries, which its work fields have become.
 fn require_legal(joint: &oir::Stencil) -> Result<(), String> {
-    if !joint.fields.values().any(|field| field.assigned) {
-        return Err("they assign only work fields".into());
-    }
     let mut errors = Errors::default();
     check::needs::check(joint, &mut errors);
     match errors.messages().first().and_then(|message| message.lines().next()) {
-        Some(problem) => Err(problem.into()),
+        Some(problem) => Err(format!("with their work fields as temporaries, {problem}")),
         None => oir::verify(joint),
     }
 }

@@ -14,8 +14,12 @@ use crate::oir::Literal;
 
 /// A chain of macros cannot be much longer.
 const MOST_CALLS: usize = 32;
-/// The runs that end in one call. Each takes as long to build as its stencils did.
+/// The iterations that are unrolled, over all loops of a nest.
+const MOST_ITERATIONS: usize = 16;
+/// The runs that end in one call.
 const MOST_RUNS: usize = 4;
+/// Bounds a program's build time: the calls of all runs but the first to end in each call.
+const MOST_EXTRA_CALLS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Argument {
@@ -33,6 +37,14 @@ pub struct Run {
     pub arguments: Vec<Vec<Argument>>,
     /// Those with which it is reached.
     pub cases: Vec<Case>,
+    /// Whether it is only there in case an unrolled run is of no use.
+    pub is_spare: bool,
+}
+
+impl Run {
+    pub fn is_unrolled(&self) -> bool {
+        !self.nodes.is_sorted_by(|earlier, later| earlier < later)
+    }
 }
 
 /// Under the expression of their last call.
@@ -40,12 +52,31 @@ pub type Runs = HashMap<*const Expr, Vec<Run>>;
 
 pub fn runs(body: &syn::Block, judge: &Judge, work: &[String]) -> Runs {
     let (flow, mut runs) = (flow::flow(body, judge), Runs::new());
-    for trace in traces(&flow, work) {
-        for calls in split(&trace, work) {
-            add(&mut runs, &flow, calls, work);
+    let mut extra_calls = 0;
+    for (most_iterations, is_spare) in [(MOST_ITERATIONS, false), (0, true)] {
+        let traces = traces(&flow, work, most_iterations);
+        for calls in traces.iter().flat_map(|trace| split(trace, work)) {
+            if let Some((last, run)) = run(&flow, calls, work, is_spare) {
+                add(runs.entry(last).or_default(), run, &mut extra_calls);
+            }
         }
     }
     runs
+}
+
+fn add(known: &mut Vec<Run>, run: Run, extra_calls: &mut usize) {
+    match known.iter_mut().find(|it| it.nodes == run.nodes && it.arguments == run.arguments) {
+        Some(same) if same.is_spare != run.is_spare || same.cases.contains(&run.cases[0]) => {}
+        Some(same) => same.cases.extend(run.cases),
+        None => {
+            let is_first = known.iter().all(|it| it.is_unrolled() != run.is_unrolled());
+            let extra = if is_first { 0 } else { run.nodes.len() };
+            if is_first || known.len() < MOST_RUNS && *extra_calls + extra <= MOST_EXTRA_CALLS {
+                *extra_calls += extra;
+                known.push(run);
+            }
+        }
+    }
 }
 
 /// A run lasts from where a work field is written to where that is last read.
@@ -55,8 +86,13 @@ fn split<'a>(trace: &'a [Reached], work: &[String]) -> Vec<&'a [Reached]> {
             trace.iter().enumerate().skip(number + 1).find_map(|(later, call)| {
                 Some((later, call.arguments.iter().find(|next| next.origin == passed.origin)?))
             })?;
-        // A field that is assigned after it was read has most likely been put to a new use.
-        (passed.is_mutable || !next.is_mutable).then_some(later)
+        // A field is most likely put to a new use if it is assigned after it was read, or by the
+        // call that first did.
+        let first =
+            trace.iter().find(|call| call.arguments.iter().any(|it| it.origin == next.origin))?;
+        let starts_anew =
+            next.is_mutable && (!passed.is_mutable || first.node == trace[later].node);
+        (!starts_anew).then_some(later)
     };
     let (mut runs, mut start, mut end) = (Vec::new(), 0, 0);
     for (number, call) in trace.iter().enumerate() {
@@ -70,12 +106,18 @@ fn split<'a>(trace: &'a [Reached], work: &[String]) -> Vec<&'a [Reached]> {
     runs
 }
 
-fn add(runs: &mut Runs, flow: &Flow<'_>, reached: &[Reached], work: &[String]) {
+/// With its last call.
+fn run(
+    flow: &Flow<'_>,
+    reached: &[Reached],
+    work: &[String],
+    is_spare: bool,
+) -> Option<(*const Expr, Run)> {
     let calls = Vec::from_iter(reached.iter().filter_map(|one| match &flow[one.node] {
         Step::Call(call) => Some(call),
         _ => None,
     }));
-    let Some(last) = calls.last() else { return };
+    let last = calls.last()?;
     let passed = Vec::from_iter(reached.iter().flat_map(|call| &call.arguments));
     // A call by itself can gain only by its constants.
     let is_alone = calls.len() == 1;
@@ -83,7 +125,7 @@ fn add(runs: &mut Runs, flow: &Flow<'_>, reached: &[Reached], work: &[String]) {
         || calls.len() > MOST_CALLS
         || calls.iter().any(|call| call.scope != last.scope)
     {
-        return;
+        return None;
     }
     let argument = |one: &Passed| Argument {
         place: passed.iter().take_while(|other| other.origin != one.origin).count(),
@@ -94,14 +136,9 @@ fn add(runs: &mut Runs, flow: &Flow<'_>, reached: &[Reached], work: &[String]) {
         stencils: calls.iter().map(|call| call.form.path.clone()).collect(),
         arguments: for_arguments(reached, argument),
         cases: vec![for_arguments(reached, |one| one.value)],
+        is_spare,
     };
-    let known = runs.entry(last.expr).or_default();
-    match known.iter().position(|it| it.nodes == run.nodes && it.arguments == run.arguments) {
-        Some(same) if known[same].cases.contains(&run.cases[0]) => {}
-        Some(same) => known[same].cases.extend(run.cases),
-        None if known.len() < MOST_RUNS => known.push(run),
-        None => {}
-    }
+    Some((last.expr, run))
 }
 
 fn for_arguments<T>(calls: &[Reached], map: impl Fn(&Passed) -> T) -> Vec<Vec<T>> {

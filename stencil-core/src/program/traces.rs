@@ -18,10 +18,9 @@ use crate::errors::source_text;
 use crate::front::names::bare;
 use crate::oir::Literal;
 
-/// The iterations that are unrolled, over all loops of a nest.
-const MOST_ITERATIONS: usize = 16;
-/// Paths multiply with each branch. Beyond so many, those that reach a node start afresh there.
-const MOST_VISITS: usize = 128;
+/// Paths multiply with each branch. Beyond so many, those that reach a node forget their values, and
+/// beyond twice as many their calls too.
+const MOST_VISITS: usize = 64;
 
 /// Calls with nothing between them that a joint stencil could not span.
 pub type Trace = Vec<Reached>;
@@ -56,26 +55,35 @@ struct State {
 struct Walk<'a> {
     flow: &'a Flow<'a>,
     loops: Loops,
+    most_iterations: usize,
     /// For each work field.
     last_mentions: BTreeMap<String, NodeIndex>,
     traces: Vec<Trace>,
 }
 
-pub fn traces(flow: &Flow<'_>, work: &[String]) -> Vec<Trace> {
+/// Unrolls at most so many iterations, over all loops of a nest.
+pub fn traces(flow: &Flow<'_>, work: &[String], most_iterations: usize) -> Vec<Trace> {
     let mentions = flow.node_indices().flat_map(|node| {
         mentioned(&flow[node])
             .into_iter()
             .filter(|name| work.contains(name))
             .map(move |name| (name, node))
     });
-    let mut walk =
-        Walk { flow, loops: loops(flow), last_mentions: mentions.collect(), traces: Vec::new() };
+    let mut walk = Walk {
+        flow,
+        loops: loops(flow),
+        most_iterations,
+        last_mentions: mentions.collect(),
+        traces: Vec::new(),
+    };
     let mut seen = vec![HashSet::new(); flow.node_count()];
     let mut pending = vec![(NodeIndex::new(0), State::default())];
     while let Some((node, mut state)) = pending.pop() {
         let seen = &mut seen[node.index()];
-        if seen.len() >= MOST_VISITS {
-            state = State::default();
+        match seen.len() / MOST_VISITS {
+            0 => {}
+            1 => (state.values, state.unrolled) = Default::default(),
+            _ => state = State::default(),
         }
         if !seen.insert(state.clone()) {
             continue;
@@ -125,7 +133,8 @@ impl Walk<'_> {
         state.unrolled.retain(|(header, _)| self.loops[header].nodes.contains(&to));
         let is_unrolled = state.unrolled.iter().any(|&(header, _)| header == to);
         if let Some(entered) = self.loops.get(&to).filter(|_| !is_unrolled) {
-            let room = MOST_ITERATIONS / state.unrolled.iter().map(|it| it.1).product::<usize>();
+            let room =
+                self.most_iterations / state.unrolled.iter().map(|it| it.1).product::<usize>();
             // The header is reached once more than the body.
             let count = (from < to).then(|| entered.count(self.flow, &state.values, room + 1));
             match count {

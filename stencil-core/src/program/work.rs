@@ -34,8 +34,20 @@ pub fn variable(pattern: &Pat) -> Option<&syn::Ident> {
 }
 
 pub fn makes_field(local: &syn::Local) -> bool {
-    let value = local.init.as_ref().map(|init| bare(&init.expr));
-    matches!(value, Some(Expr::MethodCall(call)) if call.method == "zeros_like")
+    made(local).next().is_some()
+}
+
+/// The patterns of a `let` that take a `zeros_like()`, alone or in a tuple.
+fn made(local: &syn::Local) -> impl Iterator<Item = &Pat> {
+    let pairs = match (&local.pat, local.init.as_ref().map(|init| bare(&init.expr))) {
+        (Pat::Tuple(names), Some(Expr::Tuple(values))) => {
+            names.elems.iter().zip(&values.elems).collect()
+        }
+        (pattern, value) => Vec::from_iter(value.map(|value| (pattern, value))),
+    };
+    let is_made =
+        |value| matches!(bare(value), Expr::MethodCall(call) if call.method == "zeros_like");
+    pairs.into_iter().filter_map(move |(pattern, value)| is_made(value).then_some(pattern))
 }
 
 #[derive(Default)]
@@ -49,8 +61,7 @@ struct Uses {
 impl Visit<'_> for Uses {
     fn visit_local(&mut self, local: &syn::Local) {
         let Some(init) = &local.init else { return };
-        let made = variable(&local.pat).filter(|_| makes_field(local));
-        self.made.extend(made.map(ToString::to_string));
+        self.made.extend(made(local).filter_map(variable).map(ToString::to_string));
         match bare(&init.expr) {
             // A call that gives a value is in no run, so its fields are needed after one.
             Expr::Try(attempt) => self.visit_expr(&attempt.expr),
