@@ -31,7 +31,8 @@ pub fn useful(
     given: &[(ScalarId, Literal)],
 ) -> Vec<(ScalarId, Value)> {
     let ty = |scalar| stencil.types[stencil.scalars[scalar].ty].resolve(generics);
-    let typed = given.iter().map(|&(scalar, literal)| (scalar, literal.value(ty(scalar))));
+    // The cast is for a literal of another kind, which rustc will refuse.
+    let typed = given.iter().map(|&(id, literal)| (id, literal.value(ty(id)).cast(ty(id))));
     let mut constants = Vec::from_iter(typed);
     let folded = Folded::new(stencil, generics, &constants);
     let tests = folded.exprs.values().filter(|known| known.value.ty() == ScalarType::Bool);
@@ -110,5 +111,19 @@ impl Folded {
 
     pub fn mask(&self, mask: BufferId) -> Option<bool> {
         self.buffers.get(&mask).map(|known| known.value.get())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::Id;
+
+    #[test]
+    fn a_literal_of_the_wrong_type_is_left_to_rustc() {
+        let source =
+            "#[stencil] fn f(out: &mut Field<f64>, x: f64) { if x.sqrt() > 0.5 { out = 1.0; } }";
+        let (stencil, x) = (crate::front::lower_source(source).unwrap(), ScalarId::new(0));
+        assert_eq!(useful(&stencil, &[], &[(x, Literal::Bool(true))]), [(x, Value::new(1.0))]);
     }
 }

@@ -1,18 +1,17 @@
 //! Compiles a run of calls as one *joint* stencil, which the run time may use in their place.
 //!
-//! The stencils' macros deliver their tokens. Whatever stands in the way is no error: the calls
-//! are still there, and `stencil::explain` tells the reason.
+//! Whatever stands in the way is no error: the calls are still there, and `stencil::explain` tells
+//! the reason.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::parse::{Parse, ParseStream, Parser};
+use syn::parse::Parser;
 
 use super::concatenate::{Concatenation, Obstacle};
-use super::runs::{Argument, Case, Run};
-use super::values::{Values, spell};
+use super::request::{Fetched, Request, parse};
+use super::runs::{Argument, Case};
 use super::{constants, guess};
 use crate::errors::Errors;
-use crate::expand::with_fallback;
 use crate::front::library::{Definition, Item};
 use crate::front::options::Options;
 use crate::front::{Lowered, lower_stencil};
@@ -28,25 +27,7 @@ const MOST_CASES: usize = 4;
 /// constants. Its time then goes on arithmetic, and each copy takes seconds to build.
 const MOST_COST: u32 = 400;
 
-/// An expression for the run time's `Offer`, which starts a chain that ends in [`join`].
-pub fn start(run: &Run) -> TokenStream {
-    let arguments = run.arguments.iter().map(|call| {
-        let each = call.iter().map(|Argument { place, is_work }| quote!(#place #is_work));
-        quote!([#(#each)*])
-    });
-    let cases = run.cases.iter().map(|case| {
-        let calls = case.iter().map(|call| Vec::from_iter(call.iter().copied().map(spell)));
-        quote!((#([#(#calls),*])*))
-    });
-    // Few calls by themselves have anything to gain, so that needs no excuse.
-    let (is_unrolled, is_quiet) = (run.is_unrolled(), run.is_spare || run.stencils.len() == 1);
-    with_fallback(
-        &run.stencils,
-        &quote!([::stencil::__join] #is_unrolled #is_quiet #(#arguments)* #(#cases)*),
-    )
-}
-
-/// The end of that chain.
+/// The end of a run's chain of macros.
 pub fn join(input: TokenStream) -> TokenStream {
     let Ok(request) = parse.parse2(input) else {
         return quote!(::core::result::Result::Err("their stencils could not be read"));
@@ -56,54 +37,6 @@ pub fn join(input: TokenStream) -> TokenStream {
         Err(_) if request.is_quiet => emit(&[]),
         Err(reason) => quote!(::core::result::Result::Err(#reason)),
     }
-}
-
-/// A [`Run`], at the end of its chain.
-struct Request {
-    is_unrolled: bool,
-    /// Whether to keep the reason for a failure to itself.
-    is_quiet: bool,
-    calls: Vec<Fetched>,
-    cases: Vec<Case>,
-}
-
-struct Fetched {
-    arguments: Vec<Argument>,
-    /// `None` for what is no item of ours.
-    definition: Option<Definition>,
-}
-
-fn parse(input: ParseStream<'_>) -> syn::Result<Request> {
-    let is_unrolled = input.parse::<syn::LitBool>()?.value;
-    let is_quiet = input.parse::<syn::LitBool>()?.value;
-    let (mut calls, mut cases) = (Vec::new(), Vec::new());
-    while input.peek(syn::token::Bracket) {
-        let (list, mut arguments);
-        syn::bracketed!(list in input);
-        arguments = Vec::new();
-        while !list.is_empty() {
-            let place = list.parse::<syn::LitInt>()?.base10_parse()?;
-            arguments.push(Argument { place, is_work: list.parse::<syn::LitBool>()?.value });
-        }
-        calls.push(Fetched { arguments, definition: None });
-    }
-    while input.peek(syn::token::Paren) {
-        let case;
-        syn::parenthesized!(case in input);
-        let values = calls.iter().map(|_| {
-            let list;
-            syn::bracketed!(list in case);
-            let values = list.parse_terminated(syn::Expr::parse, syn::Token![,])?;
-            Ok(values.iter().map(|value| Values::default().of(value)).collect())
-        });
-        cases.push(values.collect::<syn::Result<_>>()?);
-    }
-    for call in &mut calls {
-        let bundle;
-        syn::braced!(bundle in input);
-        call.definition = (!bundle.is_empty()).then(|| bundle.parse()).transpose()?;
-    }
-    Ok(Request { is_unrolled, is_quiet, calls, cases })
 }
 
 /// A call of a run, lowered.

@@ -15,6 +15,7 @@ mod guess;
 mod inert;
 mod joint;
 mod loops;
+mod request;
 mod runs;
 mod traces;
 mod values;
@@ -124,7 +125,7 @@ fn checkpoint(is_inert: &TokenStream, span: Span) -> TokenStream {
 
 /// Goes after the last call of a run.
 fn offer(run: &runs::Run, span: Span) -> Option<TokenStream> {
-    let (program, line, joint) = (program(), line(span), joint::start(run));
+    let (program, line, joint) = (program(), line(span), request::start(run));
     // SAFETY of the generated block: the offer is what `join` has compiled.
     cfg!(not(feature = "checks")).then(|| {
         quote_spanned! {Span::mixed_site()=>
