@@ -727,3 +727,14 @@ fn a_narrow_strip_does_not_make_tiles_longer() {
     assert!(report.contains("8 steps were tiled together"), "{report}");
     assert!(tiled == expected);
 }
+
+#[test]
+fn tiles_that_outgrow_a_cores_cache_keep_their_own_prefetches() {
+    let (core_cache, last_cache) = (1 << 19, 8 << 20);
+    Tuning { core_cache, last_cache, is_last_cache_near: true, ..Tuning::for_threads(1) }.force();
+    let mut u = Field::<f64>::zeros([512, 48, 32], [1; 3]);
+    let mut v = u.clone();
+    let (outcome, report) = stencil::explain(|| between_walls(&mut u, &mut v, 6));
+    outcome.unwrap();
+    assert!(report.contains("tiled together") && !report.contains("prefetches"), "{report}");
+}

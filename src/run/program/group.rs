@@ -194,7 +194,7 @@ impl Shape {
     }
 
     /// The bytes that must stay in cache from one tile to the next.
-    fn alive(&self, tile: [i64; 3]) -> i64 {
+    pub(super) fn alive(&self, tile: [i64; 3]) -> i64 {
         let bytes = self.fields.values().map(|Field { touch, reach }| {
             let length = |axis: Axis| match self.splits.has(axis) {
                 true => touch.stored[axis].len().min(tile[axis] + reach[axis].len() - 1),

@@ -11,6 +11,7 @@ use stencil_core::ids::{BufferId, Id};
 
 use super::group::Group;
 use super::unit::{Phase, Work};
+use crate::run::Tuning;
 use crate::run::ahead::{FULL_PACE, Lookahead};
 
 struct Slot {
@@ -23,10 +24,12 @@ struct Slot {
     strides: [i64; 2],
 }
 
-pub(super) fn spread_prefetches(group: &mut Group) {
+pub(super) fn spread_prefetches(group: &mut Group, tuning: &Tuning) {
     let [row, rows, levels] = group.tile;
     let has_whole_rows = row >= group.shape.length(Axis::I);
-    if group.shape.innermost() != Axis::K || !has_whole_rows {
+    // Then what is fetched a tile ahead has left the core's cache again before it is used.
+    let spills = tuning.tile.is_none() && group.shape.alive(group.tile) / 2 > tuning.core_cache;
+    if group.shape.innermost() != Axis::K || !has_whole_rows || spills {
         return;
     }
     let mut slots: Vec<_> =

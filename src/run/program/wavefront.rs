@@ -44,7 +44,7 @@ pub(super) unsafe fn run(pass: Pass, tuning: &Tuning) -> Result<(), Error> {
             Pass::Alone(unit) => run_alone(&unit, &mut worker),
             Pass::Tiled(group) => {
                 let team = Team { threads: tuning.threads, scratch_bytes, is_patient: false };
-                run_tiled(group, team, &mut worker)
+                run_tiled(group, team, tuning, &mut worker)
             }
         }
     };
@@ -69,11 +69,16 @@ unsafe fn run_alone(unit: &Unit, worker: &mut Worker<'_>) -> Result<(), Error> {
 
 /// # Safety
 /// As for [`run`]. The worker and the team have the scratch bytes of every unit.
-unsafe fn run_tiled(mut group: Group, team: Team, own: &mut Worker<'_>) -> Result<(), Error> {
+unsafe fn run_tiled(
+    mut group: Group,
+    team: Team,
+    tuning: &Tuning,
+    own: &mut Worker<'_>,
+) -> Result<(), Error> {
     let is_flat = group.shape.innermost() == Axis::J && group.tile[Axis::K] == 1;
     let onward = if is_flat { Onward::AlongJ(1) } else { Onward::NextLevel };
     limit_hints(&mut group.members);
-    spread_prefetches(&mut group);
+    spread_prefetches(&mut group, tuning);
     report::note(|| describe(&group));
     let bands = Bands::new(&group, team.threads as i64);
     let rounds = if bands.has_wedges { &[false, true][..] } else { &[false] };
