@@ -27,6 +27,16 @@ pub fn report(
     report
 }
 
+/// The [`report`] of a body.
+macro_rules! report_of {
+    (|$u:ident, $v:ident| $body:block, $cache:expr) => {{
+        #[stencil::program]
+        fn program($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
+        fn plain($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
+        crate::attribute::report(program, plain, $cache, USES_JOINTS)
+    }};
+}
+
 /// A test of a body with and without the attribute. One line of the report has all the `phrases`.
 macro_rules! program {
     ($name:ident, |$u:ident, $v:ident| $body:block, $phrases:expr) => {
@@ -35,10 +45,7 @@ macro_rules! program {
     ($name:ident, |$u:ident, $v:ident| $body:block, $phrases:expr, $cache:expr) => {
         #[test]
         fn $name() {
-            #[stencil::program]
-            fn program($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
-            fn plain($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
-            let report = crate::attribute::report(program, plain, $cache, USES_JOINTS);
+            let report = crate::attribute::report_of!(|$u, $v| $body, $cache);
             let has_all = |line: &str| $phrases.iter().all(|phrase| line.contains(phrase));
             assert!(report.lines().any(has_all), "{report}");
         }
@@ -50,13 +57,10 @@ macro_rules! program_without {
     ($name:ident, |$u:ident, $v:ident| $body:block, $phrase:expr) => {
         #[test]
         fn $name() {
-            #[stencil::program]
-            fn program($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
-            fn plain($u: &mut Field<f64>, $v: &mut Field<f64>) -> Result<f64, Error> $body
-            let report = crate::attribute::report(program, plain, [1 << 18; 2], USES_JOINTS);
+            let report = crate::attribute::report_of!(|$u, $v| $body, [1 << 18; 2]);
             assert!(report.contains("were completed") && !report.contains($phrase), "{report}");
         }
     };
 }
 
-pub(crate) use {program, program_without};
+pub(crate) use {program, program_without, report_of};
