@@ -42,24 +42,44 @@ pub fn place(argument: &Expr) -> &Expr {
     }
 }
 
-/// For a `swap` or `(a, b) = (b, a)`: each place, with the one whose contents it takes.
-pub fn renamings(expr: &Expr) -> Option<Vec<[String; 2]>> {
-    let texts = |pair: [&Expr; 2]| pair.map(|place| source_text(place));
+/// A statement that may only exchange what some places hold.
+pub enum Renaming<'a> {
+    /// `swap(a, b)`. The path may lead to anything.
+    Swap(&'a syn::ExprCall),
+    /// `(a, b, c) = (b, c, a)`: each name on the left, with the one on the right.
+    Rotation(Vec<[&'a Expr; 2]>),
+}
+
+pub fn renaming(expr: &Expr) -> Option<Renaming<'_>> {
     match bare(expr) {
-        Expr::Call(call) => {
-            as_path(&call.func)?.segments.last().filter(|last| last.ident == "swap")?;
-            let [a, b] = Vec::from_iter(call.args.iter().map(place)).try_into().ok()?;
-            Some(vec![texts([a, b]), texts([b, a])])
+        Expr::Call(call) if call.args.len() == 2 => {
+            let last = as_path(&call.func)?.segments.last()?;
+            (last.ident == "swap").then_some(Renaming::Swap(call))
         }
         Expr::Assign(assign) => match (bare(&assign.left), bare(&assign.right)) {
-            (Expr::Tuple(left), Expr::Tuple(right)) => {
-                let pairs = left.elems.iter().zip(&right.elems).map(<[_; 2]>::from);
-                pairs
-                    .map(|pair| pair.iter().all(|it| as_path(it).is_some()).then(|| texts(pair)))
-                    .collect()
+            (Expr::Tuple(left), Expr::Tuple(right)) if left.elems.len() == right.elems.len() => {
+                let pairs =
+                    left.elems.iter().zip(&right.elems).map(|(to, from)| [to, from].map(bare));
+                let pairs = Vec::from_iter(pairs);
+                let are_names = pairs.iter().flatten().all(|it| as_path(it).is_some());
+                are_names.then_some(Renaming::Rotation(pairs))
             }
             _ => None,
         },
         _ => None,
+    }
+}
+
+impl Renaming<'_> {
+    /// Each place, with the one whose contents it takes.
+    pub fn pairs(&self) -> Vec<[String; 2]> {
+        let pairs = match self {
+            Self::Swap(call) => {
+                let [a, b] = [0, 1].map(|number| place(&call.args[number]));
+                &vec![[a, b], [b, a]]
+            }
+            Self::Rotation(pairs) => pairs,
+        };
+        pairs.iter().map(|pair| pair.map(|place| source_text(place))).collect()
     }
 }

@@ -47,6 +47,9 @@ pub fn useful(
 
 impl Folded {
     pub fn new(stencil: &Stencil, generics: &[ScalarType], given: &[(ScalarId, Value)]) -> Self {
+        if given.is_empty() {
+            return Self::default();
+        }
         let (mut folded, mut stores) = (Self::default(), HashMap::<_, usize>::new());
         for target in stencil.statements().iter().filter_map(|statement| statement.target()) {
             *stores.entry(target.buffer).or_default() += 1;

@@ -7,7 +7,7 @@ use proc_macro2::Span;
 use syn::visit::Visit;
 use syn::{Block, Expr, Stmt};
 
-use super::calls::{StencilCall, renamings, stencil_call};
+use super::calls::{StencilCall, renaming, stencil_call};
 use super::desugar::{Changed, Range, binary, matches, one, path};
 use super::inert::{Judge, is_assignment, is_never};
 use super::{Names, has_attribute, holds_let, work};
@@ -204,8 +204,8 @@ impl<'a> Builder<'a, '_> {
                 self.assign(name, expr);
             }
             _ => {
-                if let Some(pairs) = renamings(expr) {
-                    self.add(Step::Rename(pairs));
+                if let Some(renaming) = renaming(expr) {
+                    self.add(Step::Rename(renaming.pairs()));
                 }
                 self.forget_in(|changed| changed.visit_expr(expr));
             }

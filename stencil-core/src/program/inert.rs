@@ -8,7 +8,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{BinOp, Expr, Pat, UnOp};
 
-use super::calls::{StencilCall, stencil_call};
+use super::calls::{Renaming, StencilCall, renaming, stencil_call};
 use crate::front::names::{as_path, bare, named_axes, path_span};
 use crate::scalar::{Op, ScalarType};
 
@@ -322,10 +322,13 @@ impl Judge {
             _ => join([self.ask(target, "is_number"), visible()]),
         };
         all(match bare(expr) {
+            _ if let Some(renaming) = renaming(expr) => match renaming {
+                Renaming::Swap(call) => self.swap(call),
+                Renaming::Rotation(pairs) => self.rotation(&pairs),
+            },
             Expr::Break(exit) if exit.expr.is_none() => Some(Vec::new()),
             Expr::Continue(_) => Some(Vec::new()),
             Expr::Assign(assign) => match (bare(&assign.left), bare(&assign.right)) {
-                (Expr::Tuple(left), Expr::Tuple(right)) => self.rotation(left, right),
                 // A variable may have no value yet; it has the type of the right side.
                 (left, right) if as_path(left).is_some() => self.numbers(right),
                 (left, right) => join([changed(left), self.numbers(right)]),
@@ -338,7 +341,6 @@ impl Judge {
             }
             result if let Some(value) = wrapped(result, &["Ok"]) => self.numbers(value),
             Expr::Tuple(unit) if unit.elems.is_empty() => Some(Vec::new()),
-            Expr::Call(call) => self.swap(call),
             Expr::MethodCall(call) if PERMUTATIONS.iter().any(|name| call.method == name) => {
                 let amounts = join(call.args.iter().map(|part| self.numbers(part)));
                 join([self.method(call, "list"), amounts, visible()])
@@ -347,23 +349,23 @@ impl Judge {
         })
     }
 
-    /// `(a, b, c) = (b, c, a)` only moves variables.
-    fn rotation(&self, left: &syn::ExprTuple, right: &syn::ExprTuple) -> Tests {
-        let names = |tuple: &syn::ExprTuple| {
-            let name = |part| last_name(part).filter(|_| self.is_local(part));
-            let mut names = tuple.elems.iter().map(name).collect::<Option<Vec<_>>>()?;
+    /// It only moves variables if both sides have the same ones.
+    fn rotation(&self, pairs: &[[&Expr; 2]]) -> Tests {
+        let names = |side: usize| {
+            let name =
+                |pair: &[&Expr; 2]| last_name(pair[side]).filter(|_| self.is_local(pair[side]));
+            let mut names = pairs.iter().map(name).collect::<Option<Vec<_>>>()?;
             names.sort();
             Some(names)
         };
-        (names(left)? == names(right)?).then(Vec::new)
+        (names(0)? == names(1)?).then(Vec::new)
     }
 
     fn swap(&self, call: &syn::ExprCall) -> Tests {
         let (function, arguments) = (&call.func, &call.args);
-        as_path(function)?
-            .segments
-            .last()
-            .filter(|last| last.ident == "swap" && !self.is_local(function))?;
+        if self.is_local(function) {
+            return None;
+        }
         // The call that is never made settles the function's generics.
         let is_standard = quote_spanned! {Span::mixed_site()=>
             ({

@@ -9,7 +9,7 @@ use syn::Expr;
 
 use super::flow::{self, Flow, Step};
 use super::inert::Judge;
-use super::traces::{Passed, Reached, traces};
+use super::traces::{Passed, Paths, Reached};
 use crate::oir::Literal;
 
 /// A chain of macros cannot be much longer.
@@ -52,9 +52,10 @@ pub type Runs = HashMap<*const Expr, Vec<Run>>;
 
 pub fn runs(body: &syn::Block, judge: &Judge, work: &[String]) -> Runs {
     let (flow, mut runs) = (flow::flow(body, judge), Runs::new());
-    let mut extra_calls = 0;
-    for (most_iterations, is_spare) in [(MOST_ITERATIONS, false), (0, true)] {
-        let traces = traces(&flow, work, most_iterations);
+    let (paths, mut extra_calls) = (Paths::new(&flow, work), 0);
+    let first = paths.walk(MOST_ITERATIONS);
+    let spare = if first.has_unrolled { paths.walk(0).traces } else { Vec::new() };
+    for (traces, is_spare) in [(first.traces, false), (spare, true)] {
         for calls in traces.iter().flat_map(|trace| split(trace, work)) {
             if let Some((last, run)) = run(&flow, calls, work, is_spare) {
                 add(runs.entry(last).or_default(), run, &mut extra_calls);

@@ -52,50 +52,61 @@ struct State {
     until: NodeIndex,
 }
 
-struct Walk<'a> {
+/// A graph, with what every walk asks of it.
+pub struct Paths<'a> {
     flow: &'a Flow<'a>,
     loops: Loops,
-    most_iterations: usize,
-    /// For each work field.
-    last_mentions: BTreeMap<String, NodeIndex>,
-    traces: Vec<Trace>,
+    /// For each node, the last that names one of its work fields.
+    last_mentions: Vec<NodeIndex>,
 }
 
-/// Unrolls at most so many iterations, over all loops of a nest.
-pub fn traces(flow: &Flow<'_>, work: &[String], most_iterations: usize) -> Vec<Trace> {
-    let mentions = flow.node_indices().flat_map(|node| {
-        mentioned(&flow[node])
-            .into_iter()
-            .filter(|name| work.contains(name))
-            .map(move |name| (name, node))
-    });
-    let mut walk = Walk {
-        flow,
-        loops: loops(flow),
-        most_iterations,
-        last_mentions: mentions.collect(),
-        traces: Vec::new(),
-    };
-    let mut seen = vec![HashSet::new(); flow.node_count()];
-    let mut pending = vec![(NodeIndex::new(0), State::default())];
-    while let Some((node, mut state)) = pending.pop() {
-        let seen = &mut seen[node.index()];
-        match seen.len() / MOST_VISITS {
-            0 => {}
-            1 => (state.values, state.unrolled) = Default::default(),
-            _ => state = State::default(),
-        }
-        if !seen.insert(state.clone()) {
-            continue;
-        }
-        let answer = walk.take(node, &mut state);
-        for edge in flow.edges(node).filter(|edge| answer.is_none() || *edge.weight() == answer) {
-            let mut state = state.clone();
-            walk.cross(node, edge.target(), &mut state);
-            pending.push((edge.target(), state));
-        }
+pub struct Walk<'a> {
+    paths: &'a Paths<'a>,
+    most_iterations: usize,
+    pub traces: Vec<Trace>,
+    pub has_unrolled: bool,
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(flow: &'a Flow<'a>, work: &[String]) -> Self {
+        let mut mentions = Vec::from_iter(flow.node_weights().map(mentioned));
+        mentions.iter_mut().for_each(|names| names.retain(|name| work.contains(name)));
+        let nodes = flow.node_indices().zip(&mentions);
+        let last = BTreeMap::from_iter(
+            nodes.flat_map(|(node, names)| names.iter().map(move |name| (name, node))),
+        );
+        let last_of =
+            |names: &Vec<String>| names.iter().map(|name| last[name]).max().unwrap_or_default();
+        Self { flow, loops: loops(flow), last_mentions: mentions.iter().map(last_of).collect() }
     }
-    walk.traces
+
+    /// Unrolls at most so many iterations, over all loops of a nest.
+    pub fn walk(&self, most_iterations: usize) -> Walk<'_> {
+        let mut walk =
+            Walk { paths: self, most_iterations, traces: Vec::new(), has_unrolled: false };
+        let flow = self.flow;
+        let mut seen = vec![HashSet::new(); flow.node_count()];
+        let mut pending = vec![(NodeIndex::new(0), State::default())];
+        while let Some((node, mut state)) = pending.pop() {
+            let seen = &mut seen[node.index()];
+            match seen.len() / MOST_VISITS {
+                0 => {}
+                1 => (state.values, state.unrolled) = Default::default(),
+                _ => state = State::default(),
+            }
+            if !seen.insert(state.clone()) {
+                continue;
+            }
+            let answer = walk.take(node, &mut state);
+            for edge in flow.edges(node).filter(|edge| answer.is_none() || *edge.weight() == answer)
+            {
+                let mut state = state.clone();
+                walk.cross(node, edge.target(), &mut state);
+                pending.push((edge.target(), state));
+            }
+        }
+        walk
+    }
 }
 
 fn mentioned(step: &Step<'_>) -> Vec<String> {
@@ -109,10 +120,8 @@ fn mentioned(step: &Step<'_>) -> Vec<String> {
 impl Walk<'_> {
     /// Does a node's step. For a test, gives the answer if it is known.
     fn take(&mut self, node: NodeIndex, state: &mut State) -> Option<bool> {
-        let step = &self.flow[node];
-        let mentions = mentioned(step).into_iter().filter_map(|name| self.last_mentions.get(&name));
-        state.until = mentions.fold(state.until, |until, &last| until.max(last));
-        match step {
+        state.until = state.until.max(self.paths.last_mentions[node.index()]);
+        match &self.paths.flow[node] {
             Step::Meet => {}
             Step::Cut => self.end_trace(state),
             Step::Call(call) => {
@@ -130,17 +139,21 @@ impl Walk<'_> {
     }
 
     fn cross(&mut self, from: NodeIndex, to: NodeIndex, state: &mut State) {
-        state.unrolled.retain(|(header, _)| self.loops[header].nodes.contains(&to));
+        let Paths { flow, loops, .. } = self.paths;
+        state.unrolled.retain(|(header, _)| loops[header].nodes.contains(&to));
         let is_unrolled = state.unrolled.iter().any(|&(header, _)| header == to);
-        if let Some(entered) = self.loops.get(&to).filter(|_| !is_unrolled) {
+        if let Some(entered) = loops.get(&to).filter(|_| !is_unrolled) {
             let room =
                 self.most_iterations / state.unrolled.iter().map(|it| it.1).product::<usize>();
             // The header is reached once more than the body.
-            let count = (from < to).then(|| entered.count(self.flow, &state.values, room + 1));
+            let count = (from < to).then(|| entered.count(flow, &state.values, room + 1));
             match count {
-                Some(Some(count)) => return state.unrolled.push((to, (count - 1).max(1))),
+                Some(Some(count)) => {
+                    self.has_unrolled = true;
+                    return state.unrolled.push((to, (count - 1).max(1)));
+                }
                 Some(None) => {}
-                None => entered.forget_assigned(self.flow, &mut state.values),
+                None => entered.forget_assigned(flow, &mut state.values),
             }
             self.end_trace(state);
         }

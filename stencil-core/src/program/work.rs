@@ -3,7 +3,7 @@
 use syn::visit::{self, Visit};
 use syn::{Expr, Pat, Stmt};
 
-use super::calls::{renamings, stencil_call};
+use super::calls::{renaming, stencil_call};
 use crate::errors::source_text;
 use crate::front::names::bare;
 
@@ -74,7 +74,7 @@ impl Visit<'_> for Uses {
             Expr::Try(attempt) if may_be_stencil(&attempt.expr) => {}
             Expr::MethodCall(call) if OF_THE_LAYOUT.iter().any(|name| call.method == name) => {}
             Expr::Path(name) => self.other.push(source_text(name)),
-            _ if let Some(pairs) = renamings(expr) => self.renamed.extend(pairs),
+            _ if let Some(renaming) = renaming(expr) => self.renamed.extend(renaming.pairs()),
             _ => visit::visit_expr(self, expr),
         }
     }
