@@ -31,7 +31,8 @@ pub(super) struct Job<'a> {
     pub(super) onward: Onward,
 }
 
-/// Runs a table with other kernels than generated ones, and other sizes than the machine's.
+/// Runs a table with other kernels than generated ones, and other sizes than the machine's. All `calls`
+/// share one plan.
 ///
 /// # Safety
 /// As for `call`, on the host; and `run_stage` touches only what the table lists.
@@ -41,10 +42,14 @@ pub unsafe fn run_with(
     arguments: Arguments<'_>,
     tuning: &Tuning,
     run_stage: &RunStage<'_>,
+    calls: usize,
 ) -> Result<(), Error> {
     let plan = Plan::new(table, generics, &arguments, tuning)?;
-    // SAFETY: the caller's promise, and the plan is for these arguments.
-    unsafe { execute(table, &plan, arguments, run_stage, None, |_, _| Ok(())) }
+    (0..calls).try_for_each(|_| {
+        let arguments = Arguments { results: &mut *arguments.results, ..arguments };
+        // SAFETY: the caller's promise, and the plan is for these arguments.
+        unsafe { execute(table, &plan, arguments, run_stage, None, |_, _| Ok(())) }
+    })
 }
 
 /// Calls `pause` after each phase, with its number and the buffers. Both phases of a window, which have no
@@ -136,9 +141,17 @@ impl Job<'_> {
             scratch_bytes: self.plan.storage.private_bytes,
             is_patient: tiling.is_patient,
         };
-        team.share_out(tiling.count(), lists, scratch, |tile, lists, scratch| {
-            // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
-            unsafe { run_tile(self, phase, &tiling.tile(tile), buffers, lists, scratch) }
-        })
+        let run = |buffers: &[Buffer], lists: &mut TileLists| {
+            team.share_out(tiling.count(), lists, scratch, |tile, lists, scratch| {
+                // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
+                unsafe { run_tile(self, phase, &tiling.tile(tile), buffers, lists, scratch) }
+            })
+        };
+        let Some(trial) = &self.plan.storage.trials[phase] else { return run(buffers, lists) };
+        let mut on_trial = std::mem::take(&mut lists.on_trial);
+        buffers.clone_into(&mut on_trial);
+        let outcome = trial.time(&mut on_trial, |buffers| run(buffers, lists));
+        lists.on_trial = on_trial;
+        outcome
     }
 }

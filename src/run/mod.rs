@@ -35,6 +35,7 @@ mod storage;
 mod team;
 mod tile;
 mod tiling;
+mod trial;
 mod tuning;
 #[cfg(target_arch = "x86_64")]
 mod turns;

@@ -13,6 +13,7 @@ use super::ahead::Lookahead;
 use super::kernel::Buffer;
 use super::plan::Sizes;
 use super::tiling::Tiling;
+use super::trial::Trial;
 use crate::{Error, RawField};
 
 const LINE: i64 = crate::field::LINE as i64;
@@ -51,6 +52,8 @@ pub(super) struct Storage {
     pub(super) padded: Vec<Padded>,
     /// All that the stages touch of each buffer.
     pub(super) spans: IdVec<BufferId, Block>,
+    /// For each phase.
+    pub(super) trials: Vec<Option<Trial>>,
 }
 
 impl Storage {
@@ -65,6 +68,7 @@ impl Storage {
             private_bytes: 0,
             padded: Vec::new(),
             spans: IdVec::default(),
+            trials: Vec::new(),
         };
         let too_large = || {
             Error::refusal(format!(
@@ -79,7 +83,7 @@ impl Storage {
         for tiling in tilings {
             storage.place_private(sizes, tiling, &spans).ok_or_else(too_large)?;
         }
-        storage.hint_caches(sizes, &spans);
+        storage.hint_caches(sizes, tilings, &spans);
         storage.spans = spans;
         Ok(storage)
     }
@@ -183,14 +187,21 @@ impl Storage {
         Some(())
     }
 
-    /// Turns on prefetches; and streaming stores, if the call touches more than the caches hold.
-    fn hint_caches(&mut self, sizes: &Sizes<'_>, spans: &IdVec<BufferId, Block>) {
+    /// Turns on prefetches; and streaming stores, if the call touches more than the caches hold. If it may
+    /// do so, they are put on trial.
+    fn hint_caches(
+        &mut self,
+        sizes: &Sizes<'_>,
+        tilings: &[Tiling],
+        spans: &IdVec<BufferId, Block>,
+    ) {
         let schedule = &sizes.table.schedule;
         let shared =
             || schedule.buffers.ids().filter(|&id| schedule.placements[id] == Placement::Shared);
         let bytes = |id: BufferId| spans[id].len().saturating_mul(sizes.element(id));
-        let is_beyond_caches =
-            shared().map(bytes).fold(0, i64::saturating_add) > sizes.tuning.last_cache;
+        let (bytes, cache) =
+            (shared().map(bytes).fold(0, i64::saturating_add), sizes.tuning.last_cache);
+        let mut doubtful = Vec::new();
         let reads = schedule.stages.values().flat_map(|stage| &stage.reads);
         let read: HashSet<_> = reads.map(|read| read.buffer).collect();
         for id in shared() {
@@ -199,8 +210,16 @@ impl Storage {
             let is_field = matches!(self.homes[id], Home::Field(..));
             buffer.lookahead.strides =
                 [Axis::J, Axis::K].map(|axis| buffer.strides[axis].wrapping_mul(sizes.element(id)));
-            buffer.streams = is_beyond_caches && is_whole && is_field && !read.contains(&id);
+            let may_stream = is_whole && is_field && !read.contains(&id);
+            buffer.streams = may_stream && bytes > cache;
+            doubtful.extend((may_stream && !buffer.streams && bytes > cache / 2).then_some(id));
         }
+        let trial = |tiling: &Tiling| {
+            Trial::of(
+                doubtful.iter().copied().filter(|id| tiling.touched.contains_key(id)).collect(),
+            )
+        };
+        self.trials = tilings.iter().map(trial).collect();
     }
 
     /// The buffers, with the origins of all but the private ones.

@@ -32,6 +32,7 @@ pub(super) struct TileLists {
     /// For each stage, its part of `pieces`, and the least block that holds those.
     pub(super) ranges: Vec<(Range<usize>, Block)>,
     /// The caller's has one for each thread.
+    pub(super) on_trial: Vec<Buffer>,
     pub(super) taken: Vec<Taken>,
 }
 

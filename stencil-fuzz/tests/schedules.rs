@@ -39,6 +39,16 @@ fn runs(body: &str, shape: [usize; 3], tuning: &Tuning) -> Vec<Run> {
 }
 
 fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -> Vec<Run> {
+    runs_of_calls(body, shape, halo, tuning, 1)
+}
+
+fn runs_of_calls(
+    body: &str,
+    shape: [usize; 3],
+    halo: usize,
+    tuning: &Tuning,
+    calls: usize,
+) -> Vec<Run> {
     let source = format!("#[stencil] fn test(u: &Field<f64>, out: &mut Field<f64>) {{ {body} }}");
     let table = compile(lower_source(&source).unwrap(), &Options::default()).table;
     let out = table.schedule.buffers.values().position(|buffer| buffer.name == "out").unwrap();
@@ -70,7 +80,7 @@ fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -
         None
     };
     // SAFETY: the fields are ours and have the stencil's types, and the stages touch nothing.
-    unsafe { run_with(&table, &[], arguments, tuning, &note) }.unwrap();
+    unsafe { run_with(&table, &[], arguments, tuning, &note, calls) }.unwrap();
     runs.into_inner().unwrap()
 }
 
@@ -156,6 +166,20 @@ fn stores_stream_beyond_the_last_cache() {
 fn stores_do_not_stream_if_they_fit_or_are_read() {
     for (body, shape) in [("out = u[I + 1];", [32; 3]), ("out += u[I + 1];", [256; 3])] {
         assert!(!runs(body, shape, &machine(1)).iter().any(|run| run.streams), "{body}");
+    }
+}
+
+#[test]
+fn calls_that_nearly_fill_the_last_cache_try_streaming() {
+    let runs = runs_of_calls("out = u[I + 1];", [96; 3], 1, &machine(1), 10);
+    assert!(!runs[0].streams && runs[runs.len() - 1].streams);
+}
+
+#[test]
+fn small_calls_and_updates_never_try_streaming() {
+    for (body, shape) in [("out = u[I + 1];", [64; 3]), ("out += u[I + 1];", [96; 3])] {
+        let runs = runs_of_calls(body, shape, 1, &machine(1), 10);
+        assert!(!runs.iter().any(|run| run.streams), "{body}");
     }
 }
 

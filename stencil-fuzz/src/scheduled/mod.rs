@@ -159,7 +159,7 @@ pub(crate) fn run(
         };
         // SAFETY: the fields have the table's types and are ours alone, and the kernels check each
         // address before they use it. They read tables from `inputs`.
-        unsafe { run_with(table, generics, arguments.into_inner(), &setting.0, &run_stage) }
+        unsafe { run_with(table, generics, arguments.into_inner(), &setting.0, &run_stage, 1) }
     });
     kernels.into_inner().expect("no kernel has panicked").0.verdict()?;
     Ok(prepared.outcome(ended))

@@ -1,0 +1,121 @@
+//! Finds out by the clock whether a call should stream its outputs.
+//!
+//! Pattern: the call's fields fill between half and all of the last cache. Other cores, and other
+//! guests of the machine, take an unknown and changing share of that, so either way may be the faster by half.
+//! Rewrite: now and then a few calls go the other way, and the faster way is kept. No bit depends on it.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use stencil_core::ids::{BufferId, Id};
+
+use super::kernel::Buffer;
+
+/// The calls that each way is judged by.
+const TIMED: usize = 3;
+/// The calls that the caches need to settle after a change.
+const SETTLING: usize = 2;
+/// Streaming must be this much faster: the clock does not see the next call look for the outputs in vain.
+const HANDICAP: f32 = 1.1;
+/// The share of the time that trials may waste.
+const WASTE: f32 = 0.01;
+/// The bounds on the calls between two trials.
+const SHORTEST_REST: f32 = 32.0;
+const LONGEST_REST: f32 = 1024.0;
+
+pub(super) struct Trial {
+    outputs: Vec<BufferId>,
+    state: Mutex<State>,
+}
+
+struct State {
+    streams: bool,
+    /// The calls that are left before the next change or verdict.
+    left: usize,
+    /// The seconds of the latest calls.
+    latest: [f32; TIMED],
+    /// During a trial, those of the way that it challenges.
+    to_beat: Option<f32>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { streams: false, left: SETTLING + TIMED, latest: [0.0; TIMED], to_beat: None }
+    }
+}
+
+impl Trial {
+    /// For the outputs of a phase that may stream, if there are any.
+    pub(super) fn of(outputs: Vec<BufferId>) -> Option<Self> {
+        (!outputs.is_empty()).then(|| Self { outputs, state: Mutex::default() })
+    }
+
+    /// Runs the phase in the way whose turn it is.
+    pub(super) fn time<T>(&self, buffers: &mut [Buffer], run: impl FnOnce(&[Buffer]) -> T) -> T {
+        let (streams, began) = (self.state().streams, Instant::now());
+        self.outputs.iter().for_each(|id| buffers[id.index()].streams = streams);
+        let outcome = run(buffers);
+        self.state().note(began.elapsed().as_secs_f32());
+        outcome
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn note(&mut self, seconds: f32) {
+        self.left -= 1;
+        self.latest[self.left % TIMED] = seconds;
+        if self.left > 0 {
+            return;
+        }
+        self.latest.sort_by(f32::total_cmp);
+        let median = self.latest[TIMED / 2] * if self.streams { HANDICAP } else { 1.0 };
+        self.left = SETTLING + TIMED;
+        let Some(to_beat) = self.to_beat.take() else {
+            (self.streams, self.to_beat) = (!self.streams, Some(median));
+            return;
+        };
+        self.streams ^= median >= to_beat;
+        // A change is put to the test again soon, in case it was noise.
+        let wasted_calls = self.left as f32 * (median / to_beat - 1.0);
+        self.left += (wasted_calls / WASTE).clamp(SHORTEST_REST, LONGEST_REST) as usize;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The mean time of many calls, where a plain one takes 1.
+    fn mean(state: &mut State, streaming: f32) -> f32 {
+        let seconds = |_| {
+            let seconds = if state.streams { streaming } else { 1.0 };
+            state.note(seconds);
+            seconds
+        };
+        (0..20_000).map(seconds).sum::<f32>() / 20_000.0
+    }
+
+    #[test]
+    fn the_faster_way_is_kept_as_the_machine_changes() {
+        let mut state = State::default();
+        for streaming in [0.6, 2.0, 0.8, 1.1, 0.5] {
+            assert!(mean(&mut state, streaming) < 1.03 * streaming.min(1.0), "{streaming}");
+        }
+    }
+
+    #[test]
+    fn one_slow_call_does_not_decide_a_trial() {
+        for slow in 0..2 * (SETTLING + TIMED) {
+            let mut state = State::default();
+            for call in 0..2 * (SETTLING + TIMED) {
+                let usual = if state.streams { 1.5 } else { 1.0 };
+                state.note(if call == slow { 100.0 } else { usual });
+            }
+            assert!(!state.streams);
+        }
+    }
+}
