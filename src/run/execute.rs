@@ -139,7 +139,7 @@ impl Job<'_> {
         let team = Team {
             threads: tiling.threads,
             scratch_bytes: self.plan.storage.private_bytes,
-            is_patient: tiling.is_patient,
+            patience: tiling.patience,
         };
         let run = |buffers: &[Buffer], lists: &mut TileLists| {
             team.share_out(tiling.count(), lists, scratch, |tile, lists, scratch| {

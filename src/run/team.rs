@@ -4,12 +4,13 @@
 //! ranges in opposite directions. So a call begins with the data that the last one left in the caches.
 //!
 //! A thread that has finished takes tasks of the others. Where their data lies in another core's cache, that
-//! can cost both more than the task, and so happen again in every call. A *patient* thread waits first.
+//! can cost both more than the task, and so happen again in every call. A *patient* thread waits first,
+//! unless it was no faster than memory, and so has little to lose.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::blocks::fence;
 use super::crew::{spin_until, with_helpers};
@@ -29,7 +30,8 @@ pub(super) struct Taken(AtomicI64);
 pub(super) struct Team {
     pub(super) threads: usize,
     pub(super) scratch_bytes: usize,
-    pub(super) is_patient: bool,
+    /// A thread is patient if it does its own tasks in less than this.
+    pub(super) patience: Duration,
 }
 
 impl Team {
@@ -53,7 +55,7 @@ impl Team {
         taken.clear();
         taken.resize_with(threads, Taken::default);
         let work = |place: usize, lists: &mut TileLists, scratch: *mut u8| {
-            let numbers = take(&taken, count, place, is_backward, self.is_patient);
+            let numbers = take(&taken, count, place, is_backward, self.patience);
             for number in numbers.take_while(|_| failure.get().is_none()) {
                 if let Err(error) = task(number, lists, scratch) {
                     failure.get_or_init(|| error);
@@ -80,8 +82,9 @@ impl Team {
 pub(crate) fn for_each_task(count: usize, task: &(dyn Fn(usize) + Sync)) {
     let taken =
         Vec::from_iter((0..rayon::current_num_threads().min(count)).map(|_| Taken::default()));
-    let work =
-        |place| take(&taken, count as i64, place, false, false).for_each(|n| task(n as usize));
+    let work = |place| {
+        take(&taken, count as i64, place, false, Duration::ZERO).for_each(|n| task(n as usize))
+    };
     with_helpers(taken.len().saturating_sub(1), &work, || work(0));
 }
 
@@ -91,17 +94,21 @@ fn take(
     count: i64,
     place: usize,
     is_backward: bool,
-    is_patient: bool,
+    patience: Duration,
 ) -> impl Iterator<Item = i64> {
-    let (threads, began, mut deadline) = (taken.len(), is_patient.then(Instant::now), None);
+    let (threads, began, mut deadline) =
+        (taken.len(), (!patience.is_zero()).then(Instant::now), None);
     (place..place + threads).map(move |owner| owner % threads).flat_map(move |owner| {
         let [start, end] = [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
         let (Taken(taken), len) = (&taken[owner], end - start);
         if let Some(began) = began.filter(|_| owner != place % threads) {
             // It waits as long as it has worked, but not for a thread that may never come.
-            let deadline = *deadline.get_or_insert_with(|| Instant::now() + began.elapsed());
+            let deadline = *deadline.get_or_insert_with(|| {
+                let worked = began.elapsed();
+                began + if worked < patience { 2 * worked } else { worked }
+            });
             let is_at_work = || (1..len).contains(&taken.load(Relaxed));
-            while !spin_until(|| !is_at_work()) && Instant::now() < deadline {}
+            while Instant::now() < deadline && !spin_until(|| !is_at_work()) {}
         }
         std::iter::from_fn(move || {
             let number = taken.try_update(Relaxed, Relaxed, |n| (n < len).then_some(n + 1)).ok()?;
@@ -120,14 +127,15 @@ fn turned(number: i64, count: i64) -> i64 {
 #[cfg(test)]
 mod tests {
     use std::sync::Mutex;
-    use std::time::Duration;
 
     use super::*;
 
     /// The order in which a caller takes five tasks, when its helper never comes.
     fn order() -> Vec<i64> {
-        let (team, order) =
-            (Team { threads: 2, scratch_bytes: 0, is_patient: true }, Mutex::new(Vec::new()));
+        let (team, order) = (
+            Team { threads: 2, scratch_bytes: 0, patience: Duration::MAX },
+            Mutex::new(Vec::new()),
+        );
         let note = |number, _: &mut _, _| {
             order.lock().unwrap().push(number);
             Ok(())
@@ -139,7 +147,7 @@ mod tests {
     #[test]
     fn a_patient_thread_waits_as_long_as_it_has_worked_and_then_takes_the_rest() {
         let (taken, work) = ([0, 1].map(|n| Taken(n.into())), Duration::from_millis(5));
-        let (began, mut tasks) = (Instant::now(), take(&taken, 6, 0, false, true));
+        let (began, mut tasks) = (Instant::now(), take(&taken, 6, 0, false, Duration::MAX));
         assert!(tasks.by_ref().take(3).eq(0..3));
         std::thread::sleep(work);
         assert!(tasks.eq(4..6) && began.elapsed() >= 2 * work);

@@ -5,6 +5,7 @@
 //! every thread has several.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, Id, RepeatId, StageId};
@@ -38,6 +39,8 @@ const LEVELS_SEARCHED: i64 = 8;
 /// The prefetches of all fields together reach at least this far, and twice that from memory. Some cores keep
 /// them in the first cache, which more would crowd.
 const BYTES_AHEAD: i64 = 8192;
+/// About what a core gets from memory.
+const BYTES_PER_NANOSECOND: i64 = 16;
 
 pub(super) struct Tiling {
     pub(super) stages: Vec<StageId>,
@@ -55,8 +58,8 @@ pub(super) struct Tiling {
     pub(super) prefetches: bool,
     pub(super) repeats_prefetches: bool,
     pub(super) threads: usize,
-    /// Whether its threads may keep the fields in last caches of their own.
-    pub(super) is_patient: bool,
+    /// If its threads may keep the fields in last caches of their own, the time that each would take from memory.
+    pub(super) patience: Duration,
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
     pub(super) touched: BTreeMap<BufferId, Block>,
@@ -109,7 +112,7 @@ impl Tiling {
             prefetches: true,
             repeats_prefetches: false,
             threads,
-            is_patient: false,
+            patience: Duration::ZERO,
             is_reversed: tuning.is_reversed,
             touched,
         };
@@ -124,7 +127,10 @@ impl Tiling {
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
         let point: i64 = tiling.shared(schedule).map(|id| sizes.element(id)).sum();
-        tiling.is_patient = tuning.is_last_cache_near && bytes / 2 <= tuning.last_cache;
+        if tuning.is_last_cache_near && bytes / 2 <= tuning.last_cache {
+            let each = bytes / tiling.threads.max(1) as i64;
+            tiling.patience = Duration::from_nanos((each / BYTES_PER_NANOSECOND) as u64);
+        }
         tiling.braid = if is_far && tuning.may_braid { tiling.braid(sizes) } else { None };
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
         tiling.repeats_prefetches = is_far && tuning.is_last_cache_near;
@@ -340,7 +346,11 @@ fn revisited(schedule: &Schedule, phase: &Phase) -> BTreeSet<BufferId> {
 }
 
 fn shortest<'a>(axis: Axis, touched: impl Iterator<Item = &'a Block>) -> i64 {
-    let bounded = touched.map(|offsets| offsets[axis]).filter(|along| along.is_bounded());
-    let overlap = bounded.map(|along| along.len() - 1).max().unwrap_or(0);
+    let overlap = touched.map(|offsets| match offsets[axis] {
+        along if along.is_bounded() => along.len() - 1,
+        _ if axis == Axis::K => LEVELS_SEARCHED,
+        _ => 0,
+    });
+    let overlap = overlap.max().unwrap_or(0);
     (LENGTH_PER_OVERLAP * overlap).max(if axis == Axis::I { ROW_GRAIN } else { 1 })
 }

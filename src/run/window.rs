@@ -7,6 +7,7 @@
 //! edges, which its neighbours read, keep their new values until all bands are done.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, Id};
@@ -120,7 +121,7 @@ impl Window {
     ) -> Result<(), Error> {
         let (plan, phase) = (job.plan, self.phase);
         let team = Team {
-            is_patient: false,
+            patience: Duration::ZERO,
             threads: plan.tilings[phase].threads,
             scratch_bytes: plan.storage.private_bytes,
         };
