@@ -19,7 +19,7 @@ pub use super::fold::{fold_row, fold_rows};
 pub use super::gather::{GATHERED, Gathered, Levels, Spread, saturate};
 pub use super::isa::{Interpreted, Kernel, Width, hidden, opaque, take_row};
 #[cfg(target_arch = "x86_64")]
-pub use super::lanes::{Avx2, Avx512, LANES, Lanes, Vectors};
+pub use super::lanes::{Avx2, Avx512, Kept, Lanes, Vectors};
 #[cfg(target_arch = "x86_64")]
 pub use super::pack::Pack;
 pub use super::pieces::Piece;

@@ -38,6 +38,20 @@ impl Line {
         self.first + self.count as i64
     }
 
+    /// The numbers which, added to any of `base..=base + span`, give a position. There are none unless all
+    /// are far within an `i32`.
+    #[inline(always)]
+    pub fn counts(self, base: i64, span: i64) -> Self {
+        let is_small = (self.first.unsigned_abs() | base.unsigned_abs() | self.count) < 1 << 29;
+        let count = if is_small { self.count.saturating_sub(span as u64) } else { 0 };
+        Self { first: self.first.wrapping_sub(base), count, ..self }
+    }
+
+    #[inline(always)]
+    pub fn above<T>(self, row: *mut T, positions: i64) -> *mut T {
+        row.wrapping_offset(positions.wrapping_mul(self.stride) as isize)
+    }
+
     /// The nearest position that is stored.
     #[inline(always)]
     pub fn nearest(self, position: i64) -> i64 {

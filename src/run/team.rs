@@ -102,11 +102,9 @@ fn take(
         let [start, end] = [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
         let (Taken(taken), len) = (&taken[owner], end - start);
         if let Some(began) = began.filter(|_| owner != place % threads) {
-            // It waits as long as it has worked, but not for a thread that may never come.
-            let deadline = *deadline.get_or_insert_with(|| {
-                let worked = began.elapsed();
-                began + if worked < patience { 2 * worked } else { worked }
-            });
+            let deadline =
+                *deadline.get_or_insert_with(|| Instant::now() + wait(began.elapsed(), patience));
+            // It does not wait for a thread that may never come.
             let is_at_work = || (1..len).contains(&taken.load(Relaxed));
             while Instant::now() < deadline && !spin_until(|| !is_at_work()) {}
         }
@@ -115,6 +113,11 @@ fn take(
             Some(start + if is_backward { turned(number, len) } else { number })
         })
     })
+}
+
+/// How long a thread waits before it takes another's tasks.
+fn wait(worked: Duration, patience: Duration) -> Duration {
+    if worked < patience { worked } else { Duration::ZERO }
 }
 
 /// The `number`th of `count` tasks in a backward call. Within a stretch, it still follows memory upwards.
@@ -151,6 +154,12 @@ mod tests {
         assert!(tasks.by_ref().take(3).eq(0..3));
         std::thread::sleep(work);
         assert!(tasks.eq(4..6) && began.elapsed() >= 2 * work);
+    }
+
+    #[test]
+    fn a_thread_waits_as_long_as_it_has_worked_only_if_that_was_quick() {
+        let [short, long] = [1, 9].map(Duration::from_millis);
+        assert_eq!([wait(short, long), wait(long, short)], [short, Duration::ZERO]);
     }
 
     #[test]

@@ -59,7 +59,7 @@ fn an_output_keeps_to_a_ragged_region() -> Result<(), Error> {
     Ok(())
 }
 
-const LANES: &str = "16 points at once";
+const LANES: &str = "8 points at once";
 
 #[stencil]
 fn interpolate<T: Real>(
@@ -120,6 +120,31 @@ fn one_of_the_neighbours_leaves_its_column() {
         let fault = interpolate_by::<f64>([3, 3], steps).unwrap_err().to_string();
         assert!(fault.contains(&format!("I = {i}, J = 1, K = 2")), "{fault}");
     }
+}
+
+#[test]
+fn levels_that_differ_by_constants_are_found_up_to_the_ends_of_a_column() -> Result<(), Error> {
+    #[stencil]
+    fn sweep(target: &Field<f64>, q: &Field<f64>, out: &mut Field<f64>) {
+        let mut level: Field<i32, IJ> = 0;
+        for K in forward(..) {
+            while level + 1 < K.len() && q[K.at(1 + level)] <= target {
+                level += 1;
+            }
+            let below = if level > 1 { q[K.at(level - 2)] } else { 0.5 };
+            out = q[K.at(level)] * below + q[K.at(K.len() - 1 - level)];
+        }
+    }
+    assert!(sweep::explain().contains(LANES));
+    let (shape, top) = ([45, 30, 20], 19);
+    let level = |[i, j, k]: [isize; 3]| (k + i * i % (j + 1) - 3).clamp(0, top);
+    let target = Field::from_fn(shape, [0; 3], |at| level(at) as f64 + 0.5);
+    let (q, mut out) =
+        (Field::from_fn(shape, [0; 3], |[.., k]| k as f64), Field::zeros(shape, [0; 3]));
+    sweep(&target, &q, &mut out)?;
+    let formula = |n: isize| n as f64 * if n > 1 { (n - 2) as f64 } else { 0.5 } + (top - n) as f64;
+    assert_eq!(out.to_vec(), Field::from_fn(shape, [0; 3], |at| formula(level(at))).to_vec());
+    Ok(())
 }
 
 #[test]

@@ -5,13 +5,16 @@ use std::mem::transmute;
 
 use stencil_core::scalar::{Ops, ScalarType};
 
-use super::{LANES, Vectors};
+use super::Vectors;
+
+/// With more, a search would run out of registers.
+const LANES: usize = 8;
 
 /// Every lane has 64 bits, so that one mask serves all types. A shorter value is in the lowest of
-/// them, and the rest mean nothing. A `bool` is in the highest.
+/// them, and one of 32 bits is there twice. A `bool` is in the highest.
 #[derive(Clone, Copy)]
 pub struct Avx2 {
-    vectors: [__m256i; 4],
+    vectors: [__m256i; 2],
 }
 
 /// Applies an instruction to all vectors of its operands.
@@ -20,7 +23,7 @@ macro_rules! all {
         #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
         // SAFETY: any bytes are a vector.
         Avx2::of(unsafe {
-            transmute(each!(n => $instruction($(transmute($operand.vectors[n])),*); 0 1 2 3))
+            transmute(each!(n => $instruction($(transmute($operand.vectors[n])),*); 0 1))
         })
     }};
 }
@@ -28,25 +31,27 @@ macro_rules! all {
 impl Avx2 {
     #[inline]
     #[target_feature(enable = "avx2,fma")]
-    fn of(vectors: [__m256i; 4]) -> Self {
+    fn of(vectors: [__m256i; 2]) -> Self {
         Self { vectors }
     }
 }
 
 impl Vectors for Avx2 {
+    const LANES: usize = LANES;
+
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn from_fn<T: Ops>(lane: impl Fn(usize) -> T) -> Self {
-        let words = each!(n => word(lane(n)));
+        let words = each!(n => word(lane(n)); 0 1 2 3 4 5 6 7);
         // SAFETY: any bytes are a vector.
-        Self::of(unsafe { transmute::<[i64; LANES], [__m256i; 4]>(words) })
+        Self::of(unsafe { transmute::<[i64; LANES], [__m256i; 2]>(words) })
     }
 
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn lane<T: Ops>(self, n: usize) -> T {
         // SAFETY: any bytes are a number.
-        let word = unsafe { transmute::<[__m256i; 4], [u64; LANES]>(self.vectors) }[n];
+        let word = unsafe { transmute::<[__m256i; 2], [u64; LANES]>(self.vectors) }[n];
         T::from_word(match T::TYPE {
             ScalarType::Bool => word >> 63,
             _ => word,
@@ -56,7 +61,10 @@ impl Vectors for Avx2 {
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn splat<T: Ops>(value: T) -> Self {
-        Self::of([_mm256_set1_epi64x(word(value)); 4])
+        match size_of::<T>() {
+            4 => Self::of([_mm256_set1_epi32(value.to_word() as i32); 2]),
+            _ => Self::of([_mm256_set1_epi64x(word(value)); 2]),
+        }
     }
 
     #[inline]
@@ -65,10 +73,18 @@ impl Vectors for Avx2 {
         // SAFETY: the caller's promise.
         unsafe {
             let whole = |n| _mm256_loadu_si256(row.cast::<__m256i>().add(n));
-            let half = |n| _mm256_cvtepu32_epi64(_mm_loadu_si128(row.cast::<__m128i>().add(n)));
+            let twice = |n| {
+                _mm256_permutevar8x32_epi32(
+                    whole(0),
+                    _mm256_add_epi32(
+                        _mm256_set1_epi32(4 * n as i32),
+                        _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3),
+                    ),
+                )
+            };
             match size_of::<T>() {
-                8 => Self::of(each!(n => whole(n); 0 1 2 3)),
-                4 => Self::of(each!(n => half(n); 0 1 2 3)),
+                8 => Self::of(each!(n => whole(n); 0 1)),
+                4 => Self::of(each!(n => twice(n); 0 1)),
                 _ => Self::from_fn(|n| T::load(row.add(n))),
             }
         }
@@ -85,11 +101,9 @@ impl Vectors for Avx2 {
                 false => _mm256_storeu_si256(to.add(n), vector),
             };
             match size_of::<T>() {
-                8 => _ = each!(n => put(n, self.vectors[n]); 0 1 2 3),
-                4 => {
-                    _ = each!(n => put(n, narrow(self.vectors[2 * n], self.vectors[2 * n + 1])); 0 1)
-                }
-                _ => row.cast::<[T; LANES]>().write(each!(n => self.lane(n))),
+                8 => _ = each!(n => put(n, self.vectors[n]); 0 1),
+                4 => put(0, narrow(self.vectors[0], self.vectors[1])),
+                _ => row.cast::<[T; LANES]>().write(each!(n => self.lane(n); 0 1 2 3 4 5 6 7)),
             }
         }
     }
@@ -114,18 +128,22 @@ impl Vectors for Avx2 {
         self,
         other: Self,
     ) -> Option<Self> {
-        let upwards = |low: Self| all!(_mm256_slli_epi64::<32>; low);
-        let (this, other) = match T::TYPE {
-            ScalarType::F64 => return Some(all!(_mm256_cmp_pd::<REAL>; self, other)),
-            ScalarType::F32 => return Some(upwards(all!(_mm256_cmp_ps::<REAL>; self, other))),
-            ScalarType::I64 => (self, other),
-            ScalarType::I32 => (upwards(self), upwards(other)),
-            _ => return None,
+        let (this, other) = match INTEGER {
+            _MM_CMPINT_LT | _MM_CMPINT_NLT if T::TYPE.is_integer() => (other, self),
+            _ => (self, other),
         };
-        let tested = match INTEGER {
-            _MM_CMPINT_EQ | _MM_CMPINT_NE => all!(_mm256_cmpeq_epi64; this, other),
-            _MM_CMPINT_LT | _MM_CMPINT_NLT => all!(_mm256_cmpgt_epi64; other, this),
-            _ => all!(_mm256_cmpgt_epi64; this, other),
+        let tested = match (T::TYPE, INTEGER) {
+            (ScalarType::F64, _) => return Some(all!(_mm256_cmp_pd::<REAL>; this, other)),
+            (ScalarType::F32, _) => return Some(all!(_mm256_cmp_ps::<REAL>; this, other)),
+            (ScalarType::I64, _MM_CMPINT_EQ | _MM_CMPINT_NE) => {
+                all!(_mm256_cmpeq_epi64; this, other)
+            }
+            (ScalarType::I32, _MM_CMPINT_EQ | _MM_CMPINT_NE) => {
+                all!(_mm256_cmpeq_epi32; this, other)
+            }
+            (ScalarType::I64, _) => all!(_mm256_cmpgt_epi64; this, other),
+            (ScalarType::I32, _) => all!(_mm256_cmpgt_epi32; this, other),
+            _ => return None,
         };
         let is_opposite = matches!(INTEGER, _MM_CMPINT_NE | _MM_CMPINT_NLT | _MM_CMPINT_LE);
         // SAFETY: the caller's promise.
@@ -135,8 +153,7 @@ impl Vectors for Avx2 {
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn any(self) -> bool {
-        let [a, b, c, d] = self.vectors;
-        let (low, high) = (_mm256_or_si256(a, b), _mm256_or_si256(c, d));
+        let [low, high] = self.vectors;
         _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_or_si256(low, high))) != 0
     }
 
@@ -155,7 +172,7 @@ impl Vectors for Avx2 {
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn invert(self) -> Self {
-        all!(_mm256_xor_si256; self, Self::of([_mm256_set1_epi64x(-1); 4]))
+        all!(_mm256_xor_si256; self, Self::of([_mm256_set1_epi64x(-1); 2]))
     }
 
     #[inline]
@@ -168,9 +185,9 @@ impl Vectors for Avx2 {
     #[target_feature(enable = "avx2,fma")]
     unsafe fn extremes(self, running: Self) -> (i64, i64) {
         let extreme = |idle: i64, keep: &dyn Fn(__m256i, __m256i) -> __m256i| {
-            let idle = Self::of([_mm256_set1_epi64x(idle); 4]);
-            let [a, b, c, d] = all!(_mm256_blendv_pd; idle, self, running).vectors;
-            let four = keep(keep(a, b), keep(c, d));
+            let idle = Self::of([_mm256_set1_epi64x(idle); 2]);
+            let [a, b] = all!(_mm256_blendv_pd; idle, self, running).vectors;
+            let four = keep(a, b);
             let two = keep(four, _mm256_permute4x64_epi64::<0b01_00_11_10>(four));
             _mm256_extract_epi64::<0>(keep(two, _mm256_unpackhi_epi64(two, two)))
         };
@@ -185,6 +202,7 @@ impl Vectors for Avx2 {
 fn word<T: Ops>(value: T) -> i64 {
     match T::TYPE {
         ScalarType::Bool => -(value.to_word() as i64),
+        _ if size_of::<T>() == 4 => (u64::from(value.to_word() as u32) * (1 << 32 | 1)) as i64,
         _ => value.to_word() as i64,
     }
 }

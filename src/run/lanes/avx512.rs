@@ -5,8 +5,10 @@ use std::mem::{transmute, transmute_copy};
 
 use stencil_core::scalar::{Ops, ScalarType};
 
-use super::{LANES, Vectors};
+use super::Vectors;
 use crate::run::kernel::select;
+
+const LANES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Avx512 {
@@ -40,6 +42,8 @@ impl Avx512 {
 }
 
 impl Vectors for Avx512 {
+    const LANES: usize = LANES;
+
     #[inline]
     #[target_feature(enable = "avx512f")]
     unsafe fn from_fn<T: Ops>(lane: impl Fn(usize) -> T) -> Self {

@@ -1,4 +1,4 @@
-//! The values of sixteen neighbouring points of a search, in vector registers.
+//! The values of neighbouring points of a search, in vector registers.
 //!
 //! LLVM vectorises no loop that holds another, so this is written with the processor's instructions.
 //! Neighbours mostly end their searches a few levels apart. A lookup therefore loads the rows of those
@@ -31,6 +31,7 @@ macro_rules! instructions {
 mod avx2;
 mod avx512;
 mod bounds;
+mod kept;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -43,14 +44,15 @@ use stencil_core::scalar::{Ops, ScalarType};
 pub use avx2::Avx2;
 pub use avx512::Avx512;
 use bounds::Bounds;
-
-pub const LANES: usize = 16;
+pub use kept::Kept;
 
 /// The registers of one instruction set, which hold a `T` for each lane.
 ///
 /// Each method needs a processor with that set. `None` means that it has no instruction for the type.
 /// In `any`, `and`, `or`, `invert` and `select`, `self` holds `bool`.
 pub trait Vectors: Copy {
+    const LANES: usize;
+
     unsafe fn from_fn<T: Ops>(lane: impl Fn(usize) -> T) -> Self;
     unsafe fn lane<T: Ops>(self, n: usize) -> T;
     unsafe fn splat<T: Ops>(value: T) -> Self;
@@ -106,6 +108,17 @@ impl<T: Ops, V: Vectors> Lanes<T, V> {
         Self::of(unsafe { V::load(row) })
     }
 
+    /// The same lanes, with the tightest bounds. They cost nothing unless a lookup asks for them.
+    #[inline(always)]
+    pub fn bounded(self) -> Self {
+        if !matches!(T::TYPE, ScalarType::I32 | ScalarType::I64) {
+            return self;
+        }
+        // SAFETY: lanes exist.
+        let (least, greatest) = unsafe { self.cast::<i64>().vectors.extremes(V::splat(true)) };
+        Self { bounds: Bounds { least, spread: greatest.abs_diff(least) }, ..self }
+    }
+
     /// # Safety
     /// As for [`Vectors::store`].
     #[inline]
@@ -131,6 +144,7 @@ impl<T: Ops, V: Vectors> Lanes<T, V> {
     #[inline]
     pub fn cast<U: Ops>(self) -> Lanes<U, V> {
         let lanes = match (T::TYPE, U::TYPE) {
+            (ScalarType::I64, ScalarType::I64) => Lanes::of(self.vectors),
             // SAFETY: lanes exist.
             (ScalarType::I32, ScalarType::I64) => Lanes::of(unsafe { self.vectors.widen() }),
             _ => self.map(|n| self.lane(n).cast()),

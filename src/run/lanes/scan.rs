@@ -1,7 +1,5 @@
 //! A lookup of each lane's own level.
 
-use std::hint::cold_path;
-
 use stencil_core::scalar::Ops;
 
 use super::{Bounds, Lanes, Vectors};
@@ -15,9 +13,9 @@ const WIDEST: i64 = 40;
 
 /// A walk up the stored levels that the running lanes of a lookup may have.
 #[derive(Clone, Copy)]
-pub struct Scan<V> {
+pub struct Scan<T, V> {
     /// Each lane's level, and the one that the walk is at.
-    wanted: Lanes<i64, V>,
+    wanted: Lanes<T, V>,
     reached: i64,
     /// The elements from the line's first level to that one, and from each to the next.
     offset: isize,
@@ -26,50 +24,46 @@ pub struct Scan<V> {
     pub high: i64,
 }
 
-impl<V: Vectors> Lanes<i64, V> {
-    /// Whether the bounds are a few of the line's positions.
+impl<T: Ops, V: Vectors> Lanes<T, V> {
+    /// If the bounds are a few of the line's positions, all of which `T` must hold.
     #[inline(always)]
-    fn are_near(self, line: Line) -> bool {
+    pub fn scan_near(self, line: Line) -> Option<Scan<T, V>> {
         let Bounds { least, spread } = self.bounds;
-        spread <= LOOSEST
-            && (least.wrapping_sub(line.first) as u64) < line.count.saturating_sub(spread)
+        let steps = least.wrapping_sub(line.first) as u64;
+        if spread <= LOOSEST && steps < line.count && steps + spread < line.count {
+            return Some(Scan::new(self, line, least, least + spread as i64));
+        }
+        None
     }
+}
 
+impl<V: Vectors> Lanes<i64, V> {
     /// Whether each is one of the line's positions.
     #[inline(always)]
     pub fn are_on(self, line: Line) -> Lanes<bool, V> {
         // SAFETY: lanes exist.
         unsafe {
-            if self.are_near(line) {
-                return Lanes::of(V::splat(true));
-            }
-            cold_path();
             self.greater_or_equal(Self::splat(line.first)).and(self.less(Self::splat(line.end())))
         }
     }
 
     /// `None` if the levels lie too far apart.
     #[inline(always)]
-    pub fn scan(self, line: Line, running: Lanes<bool, V>) -> Option<Scan<V>> {
-        let (low, high) = if self.are_near(line) {
-            (self.bounds.least, self.bounds.least + self.bounds.spread as i64)
-        } else {
-            cold_path();
-            // SAFETY: lanes exist.
-            let (least, greatest) = unsafe { self.vectors.extremes(running.vectors) };
-            let (low, high) = (line.nearest(least), line.nearest(greatest));
-            if high - low > WIDEST {
-                return None;
-            }
-            (low, high)
-        };
-        let (offset, stride) =
-            ((low - line.first).wrapping_mul(line.stride) as isize, line.stride as isize);
-        Some(Scan { wanted: self, reached: low, offset, stride, low, high })
+    pub fn scan(self, line: Line, running: Lanes<bool, V>) -> Option<Scan<i64, V>> {
+        // SAFETY: lanes exist.
+        let (least, greatest) = unsafe { self.vectors.extremes(running.vectors) };
+        let (low, high) = (line.nearest(least), line.nearest(greatest));
+        if high - low > WIDEST { None } else { Some(Scan::new(self, line, low, high)) }
     }
 }
 
-impl<V: Vectors> Scan<V> {
+impl<L: Ops, V: Vectors> Scan<L, V> {
+    #[inline(always)]
+    fn new(wanted: Lanes<L, V>, line: Line, low: i64, high: i64) -> Self {
+        let offset = (low - line.first).wrapping_mul(line.stride) as isize;
+        Self { wanted, reached: low, offset, stride: line.stride as isize, low, high }
+    }
+
     /// The row that the walk is at. `bottom` is at the line's first level.
     ///
     /// # Safety
@@ -88,6 +82,6 @@ impl<V: Vectors> Scan<V> {
         }
         (self.reached, self.offset) = (opaque(self.reached + 1), self.offset + self.stride);
         // SAFETY: lanes exist.
-        Some(self.wanted.equal(unsafe { Lanes::splat(self.reached) }))
+        Some(self.wanted.equal(unsafe { Lanes::splat(L::from_i64(self.reached)) }))
     }
 }

@@ -2,8 +2,10 @@
 
 use super::*;
 
+const MOST_LANES: usize = 16;
+
 /// For `f32`, `f64` and each integer, some of these are extreme or not numbers.
-const WORDS: [u64; LANES] = [
+const WORDS: [u64; MOST_LANES] = [
     0,
     1,
     3,
@@ -25,19 +27,23 @@ const WORDS: [u64; LANES] = [
 /// `Debug` tells all values apart but NaNs.
 #[track_caller]
 fn assert_lanes<T: Ops, V: Vectors>(lanes: Lanes<T, V>, expected: impl Fn(usize) -> T) {
-    let (mut stored, expected) = ([T::default(); LANES], format!("{:?}", each!(n => expected(n))));
+    let listed =
+        |lane: &dyn Fn(usize) -> T| format!("{:?}", Vec::from_iter((0..V::LANES).map(lane)));
+    let mut stored = [T::default(); MOST_LANES];
     // SAFETY: the array has a point for each lane.
     unsafe { lanes.store(stored.as_mut_ptr(), false) };
-    assert_eq!(format!("{stored:?}"), expected);
-    assert_eq!(format!("{:?}", each!(n => lanes.lane(n))), expected);
+    assert_eq!(listed(&|n| stored[n]), listed(&expected));
+    assert_eq!(listed(&|n| lanes.lane(n)), listed(&expected));
 }
 
 /// # Safety
 /// The processor has `V`.
 unsafe fn operations<T: Ops, V: Vectors>() {
-    for turn in 0..LANES {
+    for (first, turn) in
+        [0, 8].into_iter().flat_map(|first| (0..MOST_LANES).map(move |turn| (first, turn)))
+    {
         let [mut xs, mut ys] =
-            [0, turn].map(|by| each!(n => T::from_word(WORDS[(n + by) % LANES])));
+            [first, turn].map(|by| each!(n => T::from_word(WORDS[(n + by) % MOST_LANES])));
         // SAFETY: the caller's promise, and the arrays have a point for each lane.
         let [x, y] = [&mut xs, &mut ys].map(|row| unsafe { Lanes::<T, V>::load(row.as_mut_ptr()) });
         macro_rules! assert_each {
@@ -48,8 +54,8 @@ unsafe fn operations<T: Ops, V: Vectors>() {
         assert_lanes(is_less.select(x, y), |n| if xs[n] < ys[n] { xs[n] } else { ys[n] });
         assert_lanes(is_less.invert().select(is_same, is_less), |n| xs[n] <= ys[n]);
         assert_lanes(is_less.or(is_same).and(is_same.invert()), |n| xs[n] < ys[n]);
-        assert_eq!(is_same.any(), (0..LANES).any(|n| xs[n] == ys[n]));
-        let (wide, chosen) = (x.cast::<i64>(), (0..LANES).filter(|&n| xs[n] < ys[n]));
+        assert_eq!(is_same.any(), (0..V::LANES).any(|n| xs[n] == ys[n]));
+        let (wide, chosen) = (x.cast::<i64>(), (0..V::LANES).filter(|&n| xs[n] < ys[n]));
         let chosen = Vec::from_iter(chosen.map(|n| wide.lane(n)));
         if let Some((&least, &greatest)) = chosen.iter().min().zip(chosen.iter().max()) {
             // SAFETY: the caller's promise.
@@ -70,10 +76,13 @@ unsafe fn bounds<T: Ops, V: Vectors>() {
     let is_odd = splat(0).map(|n| n % 2 == 1);
     let near = |word: u64| is_odd.select(splat(word), splat(word.wrapping_sub(2)));
     for (x, y) in WORDS.into_iter().flat_map(|x| WORDS.map(|y| (near(x), near(y)))) {
-        for lanes in [x.plus(y), x.minus(y), is_odd.invert().select(x, y)] {
+        let kept = Kept::new(x).with(is_odd, y).with(x.less(y), y.plus(splat(1))).lanes();
+        for lanes in
+            [kept, x.plus(y), x.minus(y), is_odd.invert().select(x, y), x.times(y).bounded()]
+        {
             for wide in [lanes.cast::<i64>(), lanes.cast::<i8>().cast()] {
                 let Bounds { least, spread } = wide.bounds;
-                assert!((0..LANES).all(|n| wide.lane(n).wrapping_sub(least) as u64 <= spread));
+                assert!((0..V::LANES).all(|n| wide.lane(n).wrapping_sub(least) as u64 <= spread));
             }
         }
     }

@@ -135,7 +135,7 @@ impl Finder<'_> {
                 made.push(Node::Statement(id));
                 done += range.end;
                 match self.searches[&id].has_lanes {
-                    true => "its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once",
+                    true => "its loop mostly looks levels up; but AVX2 takes 8 points at once, and AVX-512 16",
                     false => "its loop mostly looks values up",
                 }
             });

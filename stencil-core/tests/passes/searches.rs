@@ -33,7 +33,7 @@ fn searches(body: &str) -> String {
 fn a_search_and_its_use_are_one_scalar_loop() {
     let body = format!("{SEARCH} while u[K + n] > b {{ n -= 1; }} out = b[K + n];");
     expect![[r#"
-        active: one point at a time: its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once
+        active: one point at a time: its loop mostly looks levels up; but AVX2 takes 8 points at once, and AVX-512 16
         scalar: out
     "#]]
     .assert_eq(&searches(&body));
@@ -42,7 +42,7 @@ fn a_search_and_its_use_are_one_scalar_loop() {
 #[test]
 fn a_search_in_a_sweep_keeps_what_it_carries_in_memory() {
     expect![[r#"
-        active: one point at a time: its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once
+        active: one point at a time: its loop mostly looks levels up; but AVX2 takes 8 points at once, and AVX-512 16
         n: a tile's scratch over [IJ]
         vector: n
         scalar: n, out
@@ -73,7 +73,7 @@ fn a_bisection_has_no_lanes() {
 #[test]
 fn a_search_leaves_heavy_arithmetic_to_vectors() {
     expect![[r#"
-        active: one point at a time: its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once
+        active: one point at a time: its loop mostly looks levels up; but AVX2 takes 8 points at once, and AVX-512 16
         n: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
         scalar: n
         vector: out
@@ -84,7 +84,7 @@ fn a_search_leaves_heavy_arithmetic_to_vectors() {
 #[test]
 fn a_search_takes_no_stage_that_reads_its_neighbours() {
     expect![[r#"
-        active: one point at a time: its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once
+        active: one point at a time: its loop mostly looks levels up; but AVX2 takes 8 points at once, and AVX-512 16
         scalar: x
         vector: out
     "#]]
@@ -95,7 +95,7 @@ fn a_search_takes_no_stage_that_reads_its_neighbours() {
 fn a_search_takes_no_stage_of_another_region() {
     let body = format!("{SEARCH} x = b[K + n]; if I == 0 {{ out = x; }}");
     expect![[r#"
-        active: one point at a time: its loop mostly looks levels up; but AVX2 and AVX-512 take 16 points at once
+        active: one point at a time: its loop mostly looks levels up; but AVX2 takes 8 points at once, and AVX-512 16
         scalar: x
         vector: out
     "#]]

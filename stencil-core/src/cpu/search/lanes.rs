@@ -1,19 +1,20 @@
-//! A search, sixteen points at a time, in the `Vectors` that generated code calls `V`.
+//! A search, several points at a time, in the `Vectors` that generated code calls `V`.
 //!
 //! Condition: every lookup is at a run-time level of a buffer that has rows, and that the search does
-//! not write; and its loops do not jump about. Nothing is stored until all sixteen are done. So where a
+//! not write; and its loops do not jump about. Nothing is stored until all lanes are done. So where a
 //! check fails, or their levels lie far apart, they can leave the rest of the row to the scalar loop.
 
 use std::collections::{BTreeSet, HashSet};
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::places::{Places, level};
+use super::places::Places;
+use super::scans::Scans;
 use crate::cpu::point::value;
 use crate::cpu::{name, rust_type};
 use crate::geometry::Axis;
-use crate::ids::{BufferId, ExprId};
+use crate::ids::ExprId;
 use crate::oir::{Expr, Place};
 use crate::scalar::{Op, ScalarType};
 use crate::schedule::{Kernel, Part};
@@ -29,7 +30,7 @@ pub fn body(places: Places<'_>) -> Option<TokenStream> {
     for place in places.stores() {
         variables.extend((!variables.contains(&place)).then_some(place));
     }
-    let mut speller = Speller { places, variables, scans: BTreeSet::new() };
+    let mut speller = Speller { places, variables };
     let body = speller.nodes(&search.body);
     let (mut start, mut end) = (TokenStream::new(), TokenStream::new());
     for (number, place) in speller.variables.iter().enumerate() {
@@ -42,20 +43,20 @@ pub fn body(places: Places<'_>) -> Option<TokenStream> {
             continue;
         }
         let (address, buffer) = (speller.places.address(place), point.buffer(place.buffer));
-        start.extend(quote!(let mut #variable = Lanes::<_, V>::load(#address);));
+        start.extend(quote!(let mut #variable = Lanes::<_, V>::load(#address).bounded();));
         end.extend(quote!(#variable.store(#address, #buffer.streams());));
     }
     let prefetches = speller.places.prefetches(true);
     let before = speller.places.code.before;
     Some(quote! {
         #before
-        'points: while x + LANES <= len {
+        'points: while x + V::LANES <= len {
             if x % BLOCK == 0 { #prefetches }
             let running = Lanes::<_, V>::splat(true);
             #start
             #body
             #end
-            x += LANES;
+            x += V::LANES;
         }
         (x, furthest)
     })
@@ -65,15 +66,6 @@ struct Speller<'a> {
     places: Places<'a>,
     /// The locals and all that is stored. `localn` has the `n`th.
     variables: Vec<Place>,
-    /// Those of the present kernel.
-    scans: BTreeSet<Scan>,
-}
-
-/// The levels of lookups, and the buffer whose line they are on.
-type Scan = (ExprId, BufferId);
-
-fn scan_name((level, model): Scan) -> Ident {
-    name(&format!("scan{}_", level.0), model.0)
 }
 
 impl Speller<'_> {
@@ -97,49 +89,65 @@ impl Speller<'_> {
         let mask = mask.into_iter().map(|number| name("local", number));
         quote!({
             let mut running = running.and(#is_active);
-            #(let mut #kept = #variables;)*
+            #(let mut #kept = Kept::new(#variables);)*
             while running.any() {
                 #(#mask = Lanes::splat(true);)*
                 #body
-                #(#kept = running.select(#variables, #kept);)*
+                #(#kept = #kept.with(running, #variables);)*
                 running = running.and(#is_active);
             }
-            #(#variables = #kept;)*
+            #(#variables = #kept.lanes();)*
         })
     }
 
     fn kernel(&mut self, kernel: &Kernel) -> TokenStream {
+        let [near, any] = [true, false].map(|is_near| Scans::new(&self.places, kernel, is_near));
+        let general = self.spelling(kernel, &any);
+        if near.is_empty() {
+            return general;
+        }
+        let near = self.spelling(kernel, &near);
+        quote!('kernel: {
+            'near: { #near break 'kernel; }
+            cold_path();
+            #general
+        })
+    }
+
+    /// It assigns no variable before its end, so it may be left until then.
+    fn spelling(&mut self, kernel: &Kernel, scans: &Scans) -> TokenStream {
         let (mut text, mut known) = (TokenStream::new(), HashSet::new());
-        self.scans.clear();
         for check in &kernel.checks {
             let fails = value(check.fails);
-            text.extend(self.values(&[check.fails], &mut known));
+            text.extend(self.values(&[check.fails], scans, &mut known));
             text.extend(quote!(if running.and(#fails).any() { cold_path(); break 'points; }));
         }
-        text.extend(self.values(&kernel.roots(), &mut known));
+        text.extend(self.values(&kernel.roots(), scans, &mut known));
         for (place, stored) in &kernel.stores {
             let (variable, stored) = (self.load(place), value(*stored));
             text.extend(quote!(#variable = #stored;));
         }
-        let last = self.places.last_levels(kernel);
-        let scans = self.scans.iter().filter(|scan| last.contains(&scan.0));
-        let scans = scans.map(|&scan| scan_name(scan));
-        quote!({ #text #(furthest.note(#scans.low, #scans.high);)* })
+        quote!({ #text })
     }
 
     /// Defines those that `roots` need and that are not `known` yet.
-    fn values(&mut self, roots: &[ExprId], known: &mut HashSet<ExprId>) -> TokenStream {
+    fn values(
+        &mut self,
+        roots: &[ExprId],
+        scans: &Scans,
+        known: &mut HashSet<ExprId>,
+    ) -> TokenStream {
         let (point, mut text) = (self.places.point, TokenStream::new());
         let exprs = &point.compiled.stencil.exprs;
-        let needed = exprs.reachable(roots);
+        let needed = scans.needed(exprs, roots);
         for &id in &needed {
             if known.contains(&id) {
                 continue;
             }
-            if let Some(key) = self.scan_of(id) {
-                let together = needed.iter().filter(|&&id| self.scan_of(id) == Some(key));
+            if let Some(key) = scans.family(id) {
+                let together = needed.iter().filter(|&&id| scans.family(id) == Some(key));
                 let together = Vec::from_iter(together.copied().filter(|&id| known.insert(id)));
-                text.extend(self.look_up(key, &together));
+                text.extend(scans.define(&mut self.places, key, &together));
                 continue;
             }
             known.insert(id);
@@ -182,17 +190,25 @@ impl Speller<'_> {
             }
             _ => {
                 let scalar = point.expr(id, true, &mut self.places.code);
-                if operands.is_empty() && !matches!(expr, Expr::Position(Axis::I) | Expr::Test(_)) {
-                    return quote!(Lanes::splat(#scalar));
-                }
                 let operands: BTreeSet<_> = operands.iter().collect();
+                if self.is_uniform(id) {
+                    return quote!(Lanes::splat({ #(let #operands = #operands.lane(0);)* #scalar }));
+                }
                 quote!(running.map(#[inline(always)] |n| {
                     let x = x + n;
                     #(let #operands = #operands.lane(n);)*
                     #scalar
-                }))
+                }).bounded())
             }
         }
+    }
+
+    /// Whether all lanes surely have the same value.
+    fn is_uniform(&self, id: ExprId) -> bool {
+        let exprs = &self.places.point.compiled.stencil.exprs;
+        let varies =
+            |id| matches!(exprs[id], Expr::Load(_) | Expr::Position(Axis::I) | Expr::Test(_));
+        !exprs.reachable(&[id]).into_iter().any(varies)
     }
 
     fn number(&self, place: &Place) -> Option<usize> {
@@ -207,34 +223,8 @@ impl Speller<'_> {
         }
         let address = self.places.address(place);
         match self.places.point.compiled.stencil.buffers[place.buffer].axes.has(Axis::I) {
-            true => quote!(Lanes::load(#address)),
+            true => quote!(Lanes::load(#address).bounded()),
             false => quote!(Lanes::splat(Ops::load(#address))),
-        }
-    }
-
-    /// The scan that serves an expression, if that is a lookup.
-    fn scan_of(&self, id: ExprId) -> Option<Scan> {
-        let Expr::Load(place) = self.places.point.compiled.stencil.exprs[id] else { return None };
-        Some((level(&place)?, self.places.model(place.buffer, Axis::K)))
-    }
-
-    /// Defines lookups that share a scan, in one walk.
-    fn look_up(&mut self, key: Scan, lookups: &[ExprId]) -> TokenStream {
-        let exprs = &self.places.point.compiled.stencil.exprs;
-        let (scan, levels, line) = (scan_name(key), value(key.0), self.places.line(key.1, Axis::K));
-        let bottoms = lookups.iter().map(|&id| match exprs[id] {
-            Expr::Load(place) => self.places.address(&place),
-            _ => unreachable!("a lookup is a load"),
-        });
-        let (bottoms, found) =
-            (Vec::from_iter(bottoms), Vec::from_iter(lookups.iter().copied().map(value)));
-        self.scans.insert(key);
-        quote! {
-            let Some(mut #scan) = #levels.scan(#line, running) else { break 'points };
-            #(let mut #found = #scan.load(#bottoms);)*
-            while let Some(arrived) = #scan.step() {
-                #(#found = arrived.select(#scan.load(#bottoms), #found);)*
-            }
         }
     }
 }

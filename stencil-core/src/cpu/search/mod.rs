@@ -4,9 +4,11 @@
 //! levels and strides, so they share their tests. With AVX2 or AVX-512 such a row starts in [`lanes`]. The
 //! [`scalar`] loop does the rest.
 
+mod counts;
 mod lanes;
 mod places;
 mod scalar;
+mod scans;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
