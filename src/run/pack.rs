@@ -3,6 +3,7 @@
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
+use stencil_core::math::{double, single};
 use stencil_core::scalar::Ops;
 
 use super::reals::{Reals, between, by_precision, comparisons, operations};
@@ -86,6 +87,26 @@ impl<T: Ops> Pack<T> {
     }
 }
 
+/// The math functions that packs have. They are always inlined, so that a constant operand's work is hoisted.
+macro_rules! math {
+    ($($name:ident($($operand:ident),*))*) => {
+        impl<T: Ops> Pack<T> {
+            operations! {
+                #[inline(always)];
+                $(pub $name($($operand: Self),*) -> Self = Self::of(match const { size_of::<T>() } {
+                    4 => single::packed::$name($($operand.0),*),
+                    _ => double::packed::$name($($operand.0),*),
+                });)*
+            }
+        }
+    };
+}
+
+math! {
+    exp(x) exp2(x) exp_m1(x) sinh(x) cosh(x) tanh(x)
+    ln(x) log2(x) log10(x) ln_1p(x) asinh(x) acosh(x) atanh(x) powf(x, y)
+}
+
 impl<T: Ops> Reals<T> for Pack<T> {
     between!("avx2,fma", ymm_reg);
     comparisons!("avx2,fma", compared);
@@ -110,5 +131,56 @@ impl<T: Ops> Reals<T> for Pack<T> {
         and(a: Self, b: Self) -> Self = Self::of(_mm256_and_ps(a.0, b.0));
         or(a: Self, b: Self) -> Self = Self::of(_mm256_or_ps(a.0, b.0));
         xor(a: Self, b: Self) -> Self = Self::of(_mm256_xor_ps(a.0, b.0));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::isa::Isa;
+    use super::*;
+
+    const SPECIAL: [f32; 12] =
+        [0.0, 0.5, 1.0, 2.0, 3.0, 64.0, 88.7, 709.8, 1e-40, 1e30, f32::INFINITY, f32::NAN];
+
+    fn value<T: Ops>(random: &mut fastrand::Rng) -> T {
+        let sign = T::from_f32(if random.bool() { 1.0 } else { -1.0 });
+        match random.u8(..3) {
+            0 => T::from_word(random.u64(..)),
+            1 => T::times(sign, T::from_f32(SPECIAL[random.usize(..SPECIAL.len())])),
+            _ => T::times(sign, (10.0 * random.f64()).cast()),
+        }
+    }
+
+    /// # Safety
+    /// That of the type.
+    unsafe fn compare<T: Ops>(random: &mut fastrand::Rng) {
+        let [x, y]: [[T; 8]; 2] = [(); 2].map(|()| std::array::from_fn(|_| value(random)));
+        let bits = |value: T| (!T::is_nan(value)).then(|| value.to_word());
+        // SAFETY: the caller's promise, and no pack has over eight lanes.
+        unsafe {
+            let check = |name, found: Pack<T>, wanted: &dyn Fn(T, T) -> T| {
+                for (n, (&x, &y)) in x.iter().zip(&y).enumerate().take(Pack::<T>::LANES) {
+                    assert_eq!(bits(Pack::lane(found, n)), bits(wanted(x, y)), "{name}({x}, {y})");
+                }
+            };
+            let (a, b) = (Pack::load(x.as_ptr()), Pack::load(y.as_ptr()));
+            macro_rules! all {
+                ($($name:ident)*) => {$(check(stringify!($name), Pack::$name(a), &|x, _| T::$name(x));)*};
+            }
+            all!(exp exp2 exp_m1 sinh cosh tanh ln log2 log10 ln_1p asinh acosh atanh);
+            check("powf", Pack::powf(a, b), &T::powf);
+        }
+    }
+
+    #[test]
+    fn math_functions_have_the_bits_of_single_points() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in (0..2000).filter(|_| Pack::<f64>::serves(Isa::detected().vector())) {
+            // SAFETY: packs serve the processor.
+            unsafe {
+                compare::<f32>(&mut random);
+                compare::<f64>(&mut random);
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! its masks come from comparing those.
 //! Rewrite: a row may take them in [turns](super::turns). At `opt-level = 1`, at which LLVM optimises but does
 //! not vectorise, other loops start with whole packs of AVX2 too, and leave the last points to the plain loop.
-//! What a pack lacks, such as `exp`, is then done lane by lane.
+//! Those packs also have exponentials, logarithms and powers. What they lack, such as `sin`, is done lane by lane.
 
 use std::sync::LazyLock;
 
@@ -24,6 +24,22 @@ const ON_MASKS: [Op; 4] = [Op::And, Op::Or, Op::Xor, Op::Not];
 const COMPARISONS: [Op; 6] = [Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge];
 const ARITHMETIC: [Op; 10] =
     [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::MulAdd, Op::Sqrt, Op::Neg, Op::Abs, Op::Min, Op::Max];
+const MATH: [Op; 14] = [
+    Op::Exp,
+    Op::Exp2,
+    Op::ExpM1,
+    Op::Sinh,
+    Op::Cosh,
+    Op::Tanh,
+    Op::Ln,
+    Op::Log2,
+    Op::Log10,
+    Op::Ln1p,
+    Op::Asinh,
+    Op::Acosh,
+    Op::Atanh,
+    Op::Powf,
+];
 
 /// Which loops are spelt in packs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +132,17 @@ impl<'a> Packer<'a> {
 
     fn expr(&self, id: ExprId) -> Option<TokenStream> {
         let is_real = |id: ExprId| self.body.point.ty(id) == self.real;
-        self.native(id).or_else(|| match &self.body.point.compiled.stencil.exprs[id] {
+        let exprs = &self.body.point.compiled.stencil.exprs;
+        // Only in scalar code does LLVM see that these powers need no logarithm.
+        let is_easy = |exponent: ExprId| matches!(exprs[exponent], Expr::Literal(it) if [0.0, 1.0, 2.0].contains(&it.value(ScalarType::F64).get::<f64>()));
+        self.native(id).or_else(|| match &exprs[id] {
+            Expr::Apply(op, operands)
+                if MATH.contains(op)
+                    && is_real(id)
+                    && !operands[1..].iter().copied().any(is_easy) =>
+            {
+                self.call(op.name(), operands)
+            }
             Expr::Load(_) if is_real(id) => {
                 let (pack, address) = (&self.pack, self.body.addresses.get(&id)?);
                 Some(quote!(#pack::load(#address)))
@@ -128,15 +154,15 @@ impl<'a> Packer<'a> {
         })
     }
 
-    /// An operation that packs have.
+    fn call(&self, function: &str, operands: &[ExprId]) -> Option<TokenStream> {
+        let (pack, function) = (&self.pack, name(function, ""));
+        let operands = operands.iter().map(|&id| self.operand(id)).collect::<Option<Vec<_>>>()?;
+        Some(quote!(#pack::#function(#(#operands),*)))
+    }
+
+    /// An operation that all packs have.
     pub fn native(&self, id: ExprId) -> Option<TokenStream> {
-        let (point, pack) = (self.body.point, &self.pack);
-        let call = |function: &str, operands: &[ExprId]| {
-            let function = name(function, "");
-            let operands =
-                operands.iter().map(|&id| self.operand(id)).collect::<Option<Vec<_>>>()?;
-            Some(quote!(#pack::#function(#(#operands),*)))
-        };
+        let point = self.body.point;
         let is_real = |id: ExprId| point.ty(id) == self.real;
         let exprs = &point.compiled.stencil.exprs;
         let is_zero = |id: ExprId| match exprs[id] {
@@ -144,14 +170,16 @@ impl<'a> Packer<'a> {
             _ => false,
         };
         match &exprs[id] {
-            &Expr::Select([mask, zero, other]) if is_zero(zero) => call("unless", &[mask, other]),
-            &Expr::Select([mask, other, zero]) if is_zero(zero) => call("and", &[mask, other]),
-            Expr::Select(operands) => call("select", operands),
+            &Expr::Select([mask, zero, other]) if is_zero(zero) => {
+                self.call("unless", &[mask, other])
+            }
+            &Expr::Select([mask, other, zero]) if is_zero(zero) => self.call("and", &[mask, other]),
+            Expr::Select(operands) => self.call("select", operands),
             Expr::Apply(op, operands) if !is_real(operands[0]) => {
-                call(op.name(), operands).filter(|_| ON_MASKS.contains(op))
+                self.call(op.name(), operands).filter(|_| ON_MASKS.contains(op))
             }
             Expr::Apply(op, operands) if COMPARISONS.contains(op) || ARITHMETIC.contains(op) => {
-                call(op.name(), operands)
+                self.call(op.name(), operands)
             }
             _ => None,
         }

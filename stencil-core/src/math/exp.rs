@@ -1,22 +1,20 @@
 //! Exponentials and hyperbolic functions.
 
-use std::hint::select_unpredictable as select;
-
 use super::bits::{BIAS, ROUND, at_least, at_most, power_of_two, square};
 use super::consts::{LN_2, LOG2_E};
-use super::{LN_2_LOW, Real, exp_series, exp2_series};
+use super::{Float, LN_2_LOW, Real, exp_series, exp2_series, less, select};
 
 /// Rounds like `ROUND`, and adds the biases of the two factors of `scale`.
-pub(super) const ROUND_TWO: Real = ROUND + 2.0 * BIAS as Real;
+pub(super) const ROUND_TWO: Float = ROUND + 2.0 * BIAS as Float;
 /// Far beyond overflow and underflow, as a power of two, yet in reach of `scale`.
-pub(super) const REACH: Real = 1.5 * BIAS as Real;
+pub(super) const REACH: Float = 1.5 * BIAS as Float;
 
 /// `2^n * (1 + slope * r + series * r^2)`, where `rounded` is `n + ROUND_TWO`.
 ///
 /// `2^n` comes in two factors, so that the last product overflows or underflows by itself.
 #[inline(always)]
-fn scale(rounded: Real, r: Real, slope: Real, series: Real) -> Real {
-    let half = rounded.to_bits() >> 1;
+fn scale(rounded: Real, r: Real, slope: Float, series: Real) -> Real {
+    let half = rounded.to_bits().wrapping_shr(1);
     let first = power_of_two(half);
     let second = power_of_two(rounded.to_bits().wrapping_sub(half));
     series.mul_add(square(r) * first, r.mul_add(slope * first, first)) * second
@@ -30,7 +28,7 @@ pub(super) fn exp2_reduced(rounded: Real, r: Real) -> Real {
 
 /// `(n + round, r)` such that `x = n ln 2 + r` and `|r| <= ln 2 / 2`.
 #[inline(always)]
-fn reduce(x: Real, round: Real) -> (Real, Real) {
+fn reduce(x: Real, round: Float) -> (Real, Real) {
     let rounded = x.mul_add(LOG2_E, round);
     let n = rounded - round;
     (rounded, n.mul_add(-LN_2_LOW, n.mul_add(-LN_2, x)))
@@ -55,8 +53,8 @@ pub fn exp2(x: Real) -> Real {
 /// `(e^x - 1) / 4` for `x >= -50`. It levels off, still finite, just after `cosh` overflows.
 #[inline(always)]
 fn quarter_exp_m1(x: Real) -> Real {
-    let x = at_most(x, (Real::MAX_EXP as Real + 1.25) * LN_2);
-    let (rounded, r) = reduce(x, ROUND + (BIAS - 2) as Real);
+    let x = at_most(x, (Float::MAX_EXP as Float + 1.25) * LN_2);
+    let (rounded, r) = reduce(x, ROUND + (BIAS - 2) as Float);
     let power = power_of_two(rounded.to_bits());
     power.mul_add(exp_series(r).mul_add(r * r, r), power - 0.25)
 }
@@ -64,7 +62,7 @@ fn quarter_exp_m1(x: Real) -> Real {
 /// `value`, or `x` where that is so small that a quarter of it might lose bits or its sign.
 #[inline(always)]
 fn unless_tiny(x: Real, value: Real) -> Real {
-    select(x.abs() < Real::EPSILON / 4.0, x, value)
+    select(less(x.abs(), Float::EPSILON / 4.0), x, value)
 }
 
 /// `e^x - 1`.

@@ -1,10 +1,8 @@
 //! Logarithms and inverse hyperbolic functions.
 
-use std::hint::select_unpredictable as select;
-
 use super::bits::{INTEGERS, ONE, split};
 use super::consts::{LN_2, LOG2_E, LOG10_2, LOG10_E};
-use super::{LOG10_2_LOW, Real, ln_series};
+use super::{Float, LOG10_2_LOW, Real, equal, less, ln_series, select};
 
 /// `ln(1 + f)`, for `1 + f` in the range of `split`.
 #[inline(always)]
@@ -18,8 +16,8 @@ fn ln_reduced(f: Real) -> Real {
 /// `value` for positive finite `x`, and otherwise what every logarithm of `x` is.
 #[inline(always)]
 fn in_domain(x: Real, value: Real) -> Real {
-    let outside = select(x == 0.0, Real::NEG_INFINITY, Real::NAN);
-    select(x > 0.0, select(x == Real::INFINITY, x, value), outside)
+    let outside = select(equal(x, 0.0), Float::NEG_INFINITY, Float::NAN);
+    select(less(0.0, x), select(equal(x, Float::INFINITY), x, value), outside)
 }
 
 /// The natural logarithm.
@@ -51,15 +49,15 @@ pub fn ln_1p(x: Real) -> Real {
     let sum = 1.0 + x;
     let (e, m) = split(sum);
     // m - 1 again, without the rounding of the sum. `down` is 2^-e, unless that would underflow.
-    let down = Real::from_bits(ONE.wrapping_add(m.to_bits()).wrapping_sub(sum.to_bits()));
-    let f = select(e < 64.0, x.mul_add(down, down - 1.0), m - 1.0);
+    let down = Real::from_bits(m.to_bits().wrapping_add(ONE).wrapping_sub(sum.to_bits()));
+    let f = select(less(e, 64.0), x.mul_add(down, down - 1.0), m - 1.0);
     in_domain(sum, e.mul_add(LN_2, ln_reduced(f)).copysign(x))
 }
 
 /// `ln(1 + t)`, or `ln(2 x)` where `x` is so large that they agree, as `t` may have overflowed.
 #[inline(always)]
 fn ln_1p_or_twice(t: Real, x: Real) -> Real {
-    let large = x > INTEGERS;
+    let large = less(INTEGERS, x);
     ln_1p(select(large, x, t)) + select(large, LN_2, 0.0)
 }
 
@@ -74,7 +72,7 @@ pub fn asinh(x: Real) -> Real {
 /// The inverse hyperbolic cosine.
 #[inline(always)]
 pub fn acosh(x: Real) -> Real {
-    let above = select(x < 1.0, Real::NAN, x - 1.0);
+    let above = select(less(x, 1.0), Float::NAN, x - 1.0);
     ln_1p_or_twice(above + above.mul_add(above, 2.0 * above).sqrt(), x)
 }
 

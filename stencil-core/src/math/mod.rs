@@ -4,7 +4,8 @@
 //! arithmetic, and `mul_add` is explicit, so the bits are the same on every instruction set.
 //!
 //! Each family is written once, for a type `Real` whose bits are `Bits`, and compiled twice:
-//! [`single`] and [`double`] supply those types, the polynomials and the other constants.
+//! [`single`] and [`double`] supply those types, the polynomials and the other constants. Some are compiled
+//! again for the lanes of a register. So their constants are a `Float` or a `Word`, and they compare by functions.
 //!
 //! The polynomials are minimax fits, by the Remez algorithm in 200-bit arithmetic, weighted for
 //! the relative error of the function that they serve.
@@ -28,14 +29,36 @@ macro_rules! polynomial {
 
 /// Defines a function for each list of coefficients.
 macro_rules! polynomials {
-    ($($(#[$doc:meta])* $name:ident($x:ident) = $coefficients:tt;)*) => {$(
+    (@each $($(#[$doc:meta])* $name:ident($x:ident) = $coefficients:tt;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
-        fn $name($x: Real) -> Real {
+        pub(super) fn $name($x: Real) -> Real {
             polynomial!($x, $coefficients)
         }
     )*};
+    ($($all:tt)*) => {
+        polynomials!(@each $($all)*);
+
+        #[cfg(target_arch = "x86_64")]
+        #[expect(dead_code, reason = "not every family is packed")]
+        mod packed_series {
+            use super::packed::{Real, square};
+
+            polynomials!(@each $($all)*);
+        }
+    };
 }
+
+macro_rules! comparisons {
+    ($($name:ident $operator:tt),*) => {$(
+        #[inline(always)]
+        fn $name<T: PartialOrd>(a: T, b: T) -> bool {
+            a $operator b
+        }
+    )*};
+}
+
+comparisons!(less <, less_or_equal <=, equal ==);
 
 /// The listed elements of an array, or those `$count` further on: one stage of a barrel shifter.
 macro_rules! skip {

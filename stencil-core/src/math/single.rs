@@ -8,8 +8,13 @@ mod bits;
 mod exp;
 #[path = "log.rs"]
 mod log;
+#[cfg(target_arch = "x86_64")]
+#[path = "packed.rs"]
+pub mod packed;
 #[path = "pow.rs"]
 mod pow;
+#[path = "powi.rs"]
+mod powi;
 #[path = "root.rs"]
 mod root;
 #[path = "trig.rs"]
@@ -22,12 +27,17 @@ pub use arc::{acos, asin, atan, atan2};
 use bits::square;
 pub use exp::{cosh, exp, exp_m1, exp2, sinh, tanh};
 pub use log::{acosh, asinh, atanh, ln, ln_1p, log2, log10};
-pub use pow::{powf, powi};
+pub use pow::powf;
+pub use powi::powi;
 pub use root::{cbrt, hypot};
 pub use trig::{cos, sin, tan};
 
-type Real = f32;
-type Bits = u32;
+use super::{equal, less, less_or_equal};
+
+type Float = f32;
+type Word = u32;
+type Real = Float;
+type Bits = Word;
 
 // What each constant loses by being rounded.
 const FRAC_PI_2_LOW: Real = -4.371139e-8;

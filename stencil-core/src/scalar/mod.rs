@@ -59,10 +59,12 @@ impl ScalarType {
         with_scalar_type!(self, T => size_of::<T>())
     }
 
+    #[inline]
     pub const fn is_real(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    #[inline]
     pub fn is_integer(self) -> bool {
         !self.is_real() && self != Self::Bool
     }

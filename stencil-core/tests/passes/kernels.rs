@@ -224,6 +224,13 @@ fn reals_and_their_masks_are_packed_in_every_leg() {
 }
 
 #[test]
+fn only_what_packs_lack_and_easy_powers_go_lane_by_lane() {
+    let goes = |body| rust(body, Packing::Everywhere).contains("from_fn");
+    assert!(goes("out = u.sin();") && goes("out = u.powf(2.0);"));
+    assert!(!goes("out = u.tanh() + u.ln() * u.powf(2.5);"));
+}
+
+#[test]
 fn other_types_checks_and_other_builds_have_no_packs() {
     assert_eq!(packed("out = u + I as f64;"), 0);
     assert_eq!(packed("out = (u as f32).sqrt() as f64;"), 0);
