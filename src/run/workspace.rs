@@ -31,8 +31,9 @@ pub(super) struct TileLists {
     pub(super) pieces: Vec<Piece>,
     /// For each stage, its part of `pieces`, and the least block that holds those.
     pub(super) ranges: Vec<(Range<usize>, Block)>,
-    /// The caller's has one for each thread.
+    /// With the stores that a trial asks for.
     pub(super) on_trial: Vec<Buffer>,
+    /// The caller's has one for each thread.
     pub(super) taken: Vec<Taken>,
 }
 
