@@ -87,7 +87,6 @@ impl<T: Ops> Pack<T> {
     }
 }
 
-/// The math functions that packs have. They are always inlined, so that a constant operand's work is hoisted.
 macro_rules! math {
     ($($name:ident($($operand:ident),*))*) => {
         impl<T: Ops> Pack<T> {

@@ -196,7 +196,8 @@ macro_rules! entries {
     ($($module:ident: $($name:ident($($operand:ident),*))*;)*) => {$($(
         /// # Safety
         /// The processor has AVX2 and FMA.
-        #[inline(always)]
+        #[inline]
+        #[target_feature(enable = "avx2,fma")]
         pub unsafe fn $name($($operand: __m256),*) -> __m256 {
             $module::$name($(Real($operand)),*).0
         }
