@@ -176,9 +176,11 @@ impl Tiling {
         let [len, rows] = [Axis::I, Axis::J].map(|axis| self.length(sizes, axis));
         let is_long = len >= LONGEST_ROW / 2
             || len == sizes.accepted.geometry.domain[Axis::I].len() && len * rows >= LONG_STRETCH;
-        sizes.tuning.is_last_cache_near
-            && is_long
-            && self.stages.iter().all(|&id| sizes.table.schedule.stages[id].is_bound_by_memory())
+        sizes.tuning.is_last_cache_near && is_long && self.is_bound_by_memory(&sizes.table.schedule)
+    }
+
+    fn is_bound_by_memory(&self, schedule: &Schedule) -> bool {
+        self.stages.iter().all(|&id| schedule.stages[id].is_bound_by_memory())
     }
 
     pub(super) fn count(&self) -> i64 {
@@ -236,7 +238,8 @@ impl Tiling {
         let schedule = &sizes.table.schedule;
         let (cache, is_near) = (sizes.tuning.core_cache / 2, sizes.tuning.is_last_cache_near);
         let revisited = revisited(schedule, phase);
-        let stays_whole = !is_near && self.alive(sizes, &revisited) == 0;
+        let stays_whole =
+            (!is_near || self.is_bound_by_memory(schedule)) && self.alive(sizes, &revisited) == 0;
         self.limit(Axis::I, if stays_whole { LONGEST_WHOLE_ROW } else { LONGEST_ROW });
         let keeps_all_levels = |id: &BufferId| {
             let is_whole =

@@ -254,6 +254,9 @@ fn fields_that_fit_the_cores_caches_get_one_tile_for_each() {
 fn long_rows_stay_whole_unless_planes_are_read_again() {
     let row = |body| longest(&runs(body, [6000, 4, 4], &machine(1)), Axis::I);
     assert_eq!([row("out = u[J + 1];"), row("out = u[K + 1] - u;")], [6000, 2048]);
+    let amd = Tuning { is_last_cache_near: true, ..machine(1) };
+    let row = |body| longest(&runs(body, [6000, 4, 4], &amd), Axis::I);
+    assert_eq!([row("out = 2.0 * u;"), row("out = u[J + 1];")], [6000, 2048]);
 }
 
 fn row_without_gaps(body: &str) -> i64 {
