@@ -62,6 +62,7 @@ impl Vectors for Avx2 {
     #[target_feature(enable = "avx2,fma")]
     unsafe fn splat<T: Ops>(value: T) -> Self {
         match size_of::<T>() {
+            // The same as below, without the product in `word`: a scan does this at each step.
             4 => Self::of([_mm256_set1_epi32(value.to_word() as i32); 2]),
             _ => Self::of([_mm256_set1_epi64x(word(value)); 2]),
         }

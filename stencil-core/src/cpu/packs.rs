@@ -134,7 +134,7 @@ impl<'a> Packer<'a> {
         let is_real = |id: ExprId| self.body.point.ty(id) == self.real;
         let exprs = &self.body.point.compiled.stencil.exprs;
         // Only in scalar code does LLVM see that these powers need no logarithm.
-        let is_easy = |exponent: ExprId| matches!(exprs[exponent], Expr::Literal(it) if [0.0, 1.0, 2.0].contains(&it.value(ScalarType::F64).get::<f64>()));
+        let is_easy = |exponent| self.is_one_of(exponent, &[0.0, 1.0, 2.0]);
         self.native(id).or_else(|| match &exprs[id] {
             Expr::Apply(op, operands)
                 if MATH.contains(op)
@@ -154,6 +154,14 @@ impl<'a> Packer<'a> {
         })
     }
 
+    /// Whether it is a literal with the bits of one of the `numbers`.
+    fn is_one_of(&self, id: ExprId, numbers: &[f64]) -> bool {
+        let Expr::Literal(literal) = self.body.point.compiled.stencil.exprs[id] else {
+            return false;
+        };
+        numbers.iter().any(|number| number.to_bits() == literal.value(ScalarType::F64).word())
+    }
+
     fn call(&self, function: &str, operands: &[ExprId]) -> Option<TokenStream> {
         let (pack, function) = (&self.pack, name(function, ""));
         let operands = operands.iter().map(|&id| self.operand(id)).collect::<Option<Vec<_>>>()?;
@@ -165,10 +173,7 @@ impl<'a> Packer<'a> {
         let point = self.body.point;
         let is_real = |id: ExprId| point.ty(id) == self.real;
         let exprs = &point.compiled.stencil.exprs;
-        let is_zero = |id: ExprId| match exprs[id] {
-            Expr::Literal(literal) => literal.value(ScalarType::F64).word() == 0,
-            _ => false,
-        };
+        let is_zero = |id| self.is_one_of(id, &[0.0]);
         match &exprs[id] {
             &Expr::Select([mask, zero, other]) if is_zero(zero) => {
                 self.call("unless", &[mask, other])

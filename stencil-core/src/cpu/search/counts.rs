@@ -10,7 +10,6 @@ use crate::table::Ty;
 const MOST_ADDED: u64 = 1 << 16;
 
 /// The level is `count + offset`, and maybe `K`, unless some term is so large that a sum wraps around.
-#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Counted {
     /// An `i32` or an `i64`.
     pub count: ExprId,
