@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use stencil_core::math::{double, single};
 use stencil_core::scalar::Ops;
+use stencil_core::with_packed_math;
 
 use super::reals::{Reals, between, by_precision, comparisons, operations};
 
@@ -88,23 +89,20 @@ impl<T: Ops> Pack<T> {
 }
 
 macro_rules! math {
-    ($($name:ident($($operand:ident),*))*) => {
+    ($($family:ident: $($name:ident($($operand:ident),*))*;)*) => {
         impl<T: Ops> Pack<T> {
             operations! {
                 #[inline(always)];
-                $(pub $name($($operand: Self),*) -> Self = Self::of(match const { size_of::<T>() } {
+                $($(pub $name($($operand: Self),*) -> Self = Self::of(match const { size_of::<T>() } {
                     4 => single::packed::$name($($operand.0),*),
                     _ => double::packed::$name($($operand.0),*),
-                });)*
+                });)*)*
             }
         }
     };
 }
 
-math! {
-    exp(x) exp2(x) exp_m1(x) sinh(x) cosh(x) tanh(x)
-    ln(x) log2(x) log10(x) ln_1p(x) asinh(x) acosh(x) atanh(x) powf(x, y)
-}
+with_packed_math!(math);
 
 impl<T: Ops> Reals<T> for Pack<T> {
     between!("avx2,fma", ymm_reg);
@@ -136,6 +134,7 @@ impl<T: Ops> Reals<T> for Pack<T> {
 #[cfg(test)]
 mod tests {
     use super::super::isa::Isa;
+    use super::super::reals::tests::assert_lanes;
     use super::*;
 
     const SPECIAL: [f32; 12] =
@@ -154,20 +153,17 @@ mod tests {
     /// That of the type.
     unsafe fn compare<T: Ops>(random: &mut fastrand::Rng) {
         let [x, y]: [[T; 8]; 2] = [(); 2].map(|()| std::array::from_fn(|_| value(random)));
-        let bits = |value: T| (!T::is_nan(value)).then(|| value.to_word());
         // SAFETY: the caller's promise, and no pack has over eight lanes.
         unsafe {
-            let check = |name, found: Pack<T>, wanted: &dyn Fn(T, T) -> T| {
-                for (n, (&x, &y)) in x.iter().zip(&y).enumerate().take(Pack::<T>::LANES) {
-                    assert_eq!(bits(Pack::lane(found, n)), bits(wanted(x, y)), "{name}({x}, {y})");
-                }
-            };
-            let (a, b) = (Pack::load(x.as_ptr()), Pack::load(y.as_ptr()));
+            let packs = [Pack::load(x.as_ptr()), Pack::load(y.as_ptr())];
             macro_rules! all {
-                ($($name:ident)*) => {$(check(stringify!($name), Pack::$name(a), &|x, _| T::$name(x));)*};
+                ($($family:ident: $($name:ident($($operand:ident),*))*;)*) => {$($(
+                    let [$($operand,)* ..] = packs;
+                    let found = Pack::$name($($operand),*);
+                    assert_lanes(stringify!($name), found, [&x, &y], |[$($operand,)* ..]| T::$name($($operand),*));
+                )*)*};
             }
-            all!(exp exp2 exp_m1 sinh cosh tanh ln log2 log10 ln_1p asinh acosh atanh);
-            check("powf", Pack::powf(a, b), &T::powf);
+            with_packed_math!(all);
         }
     }
 

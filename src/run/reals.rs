@@ -105,7 +105,7 @@ macro_rules! comparisons {
 pub(super) use {between, by_precision, comparisons, operations};
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::hint::select_unpredictable as select;
     use std::mem::transmute_copy;
 
@@ -117,6 +117,25 @@ mod tests {
     const VALUES: [f32; 9] =
         [0.0, -0.0, 1.5, -1.5, 3.0, 1e-40, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
 
+    /// Each lane has the bits that `wanted` gives for that of the operands, or both are a NaN.
+    ///
+    /// # Safety
+    /// `R` is no more than its lanes in order.
+    pub unsafe fn assert_lanes<T: Ops, R: Reals<T>>(
+        name: &str,
+        found: R,
+        operands: [&[T]; 2],
+        wanted: impl Fn([T; 2]) -> T,
+    ) {
+        let bits = |value: T| (!T::is_nan(value)).then(|| value.to_word());
+        for n in 0..size_of::<R>() / size_of::<T>() {
+            let operands = operands.map(|lanes| lanes[n]);
+            // SAFETY: the caller's promise.
+            let found = unsafe { *(&raw const found).cast::<T>().add(n) };
+            assert_eq!(bits(found), bits(wanted(operands)), "{name} of {operands:?}");
+        }
+    }
+
     /// # Safety
     /// That of `R`, which is no more than its lanes in order.
     unsafe fn has_the_bits_of_single_points<T: Ops, R: Reals<T>>(first: usize, second: usize) {
@@ -124,15 +143,11 @@ mod tests {
             std::array::from_fn(|n| T::from_f32(VALUES[(from + n) % VALUES.len()]))
         };
         let (x, y) = (values(first), values(second));
-        let bits = |value: T| (!T::is_nan(value)).then(|| value.to_word());
         // SAFETY: the caller's promise.
         unsafe {
             let (a, b): (R, R) = (transmute_copy(&x), transmute_copy(&y));
             let check = |name, found: R, wanted: &dyn Fn(T, T) -> T| {
-                for n in 0..size_of::<R>() / size_of::<T>() {
-                    let (x, y, found) = (x[n], y[n], *(&raw const found).cast::<T>().add(n));
-                    assert_eq!(bits(found), bits(wanted(x, y)), "{name}({x}, {y})");
-                }
+                assert_lanes(name, found, [&x, &y], |[x, y]| wanted(x, y));
             };
             check("mul_add", R::mul_add(a, b, a), &|x, y| T::mul_add(x, y, x));
             macro_rules! all {

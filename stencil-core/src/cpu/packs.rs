@@ -24,22 +24,12 @@ const ON_MASKS: [Op; 4] = [Op::And, Op::Or, Op::Xor, Op::Not];
 const COMPARISONS: [Op; 6] = [Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge];
 const ARITHMETIC: [Op; 10] =
     [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::MulAdd, Op::Sqrt, Op::Neg, Op::Abs, Op::Min, Op::Max];
-const MATH: [Op; 14] = [
-    Op::Exp,
-    Op::Exp2,
-    Op::ExpM1,
-    Op::Sinh,
-    Op::Cosh,
-    Op::Tanh,
-    Op::Ln,
-    Op::Log2,
-    Op::Log10,
-    Op::Ln1p,
-    Op::Asinh,
-    Op::Acosh,
-    Op::Atanh,
-    Op::Powf,
-];
+
+macro_rules! names {
+    ($($family:ident: $($name:ident $operands:tt)*;)*) => { &[$($(stringify!($name),)*)*] };
+}
+
+const MATH: &[&str] = crate::with_packed_math!(names);
 
 /// Which loops are spelt in packs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +127,7 @@ impl<'a> Packer<'a> {
         let is_easy = |exponent| self.is_one_of(exponent, &[0.0, 1.0, 2.0]);
         self.native(id).or_else(|| match &exprs[id] {
             Expr::Apply(op, operands)
-                if MATH.contains(op)
+                if MATH.contains(&op.name())
                     && is_real(id)
                     && !operands[1..].iter().copied().any(is_easy) =>
             {

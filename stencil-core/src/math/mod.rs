@@ -67,6 +67,19 @@ macro_rules! skip {
     };
 }
 
+/// Gives a macro the functions that are compiled for a register too, each family after its module's name.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_packed_math {
+    ($taker:ident) => {
+        $taker! {
+            exp: exp(x) exp2(x) exp_m1(x) sinh(x) cosh(x) tanh(x);
+            log: ln(x) log2(x) log10(x) ln_1p(x) asinh(x) acosh(x) atanh(x);
+            pow: powf(x, y);
+        }
+    };
+}
+
 pub mod double;
 pub mod single;
 

@@ -204,8 +204,4 @@ macro_rules! entries {
     )*)*};
 }
 
-entries! {
-    exp: exp(x) exp2(x) exp_m1(x) sinh(x) cosh(x) tanh(x);
-    log: ln(x) log2(x) log10(x) ln_1p(x) asinh(x) acosh(x) atanh(x);
-    pow: powf(x, y);
-}
+crate::with_packed_math!(entries);
