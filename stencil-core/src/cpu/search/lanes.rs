@@ -102,11 +102,11 @@ impl Speller<'_> {
 
     fn kernel(&mut self, kernel: &Kernel) -> TokenStream {
         let [near, any] = [true, false].map(|is_near| Scans::new(&self.places, kernel, is_near));
-        let general = self.spelling(kernel, &any);
+        let general = self.spelling(kernel, any);
         if near.is_empty() {
             return general;
         }
-        let near = self.spelling(kernel, &near);
+        let near = self.spelling(kernel, near);
         quote!('kernel: {
             'near: { #near break 'kernel; }
             cold_path();
@@ -115,14 +115,14 @@ impl Speller<'_> {
     }
 
     /// It assigns no variable before its end, so it may be left until then.
-    fn spelling(&mut self, kernel: &Kernel, scans: &Scans) -> TokenStream {
+    fn spelling(&mut self, kernel: &Kernel, mut scans: Scans) -> TokenStream {
         let (mut text, mut known) = (TokenStream::new(), HashSet::new());
         for check in &kernel.checks {
             let fails = value(check.fails);
-            text.extend(self.values(&[check.fails], scans, &mut known));
+            text.extend(self.values(&[check.fails], &mut scans, &mut known));
             text.extend(quote!(if running.and(#fails).any() { cold_path(); break 'points; }));
         }
-        text.extend(self.values(&kernel.roots(), scans, &mut known));
+        text.extend(self.values(&kernel.roots(), &mut scans, &mut known));
         for (place, stored) in &kernel.stores {
             let (variable, stored) = (self.load(place), value(*stored));
             text.extend(quote!(#variable = #stored;));
@@ -134,7 +134,7 @@ impl Speller<'_> {
     fn values(
         &mut self,
         roots: &[ExprId],
-        scans: &Scans,
+        scans: &mut Scans,
         known: &mut HashSet<ExprId>,
     ) -> TokenStream {
         let (point, mut text) = (self.places.point, TokenStream::new());

@@ -11,6 +11,7 @@ use quote::quote;
 
 use super::counts::{Counted, counted};
 use super::places::{Places, level};
+use crate::cpu::name;
 use crate::cpu::point::value;
 use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId};
@@ -27,6 +28,8 @@ pub struct Scans {
     members: BTreeMap<ExprId, (Family, i64)>,
     /// The levels at which the search ends.
     last: BTreeSet<ExprId>,
+    /// The families whose scan has been spelt, in the order of their numbers.
+    started: Vec<Family>,
 }
 
 impl Scans {
@@ -45,7 +48,12 @@ impl Scans {
                     if is_near { counted(stencil, level) } else { whole };
                 Some((id, ((count, own, places.model(buffer, Axis::K)), offset)))
             });
-        Self { is_near, members: members.collect(), last: places.last_levels(kernel) }
+        Self {
+            is_near,
+            members: members.collect(),
+            last: places.last_levels(kernel),
+            started: Vec::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,7 +78,12 @@ impl Scans {
     }
 
     /// Defines some members of a family. Near levels that turn out not to be leave `'near`.
-    pub fn define(&self, places: &mut Places<'_>, family: Family, ids: &[ExprId]) -> TokenStream {
+    pub fn define(
+        &mut self,
+        places: &mut Places<'_>,
+        family: Family,
+        ids: &[ExprId],
+    ) -> TokenStream {
         let (point, (count, own, model)) = (places.point, family);
         let offsets =
             self.members.values().filter(|member| member.0 == family).map(|member| member.1);
@@ -78,14 +91,21 @@ impl Scans {
         let own = own.map(|own| point.expr(own, true, &mut places.code)).into_iter();
         let (base, span) = (quote!((#(i64::from(#own) +)* #least)), greatest - least);
         let (count, line) = (value(count), places.line(model, Axis::K));
-        let mut text = match self.is_near {
-            true => {
-                quote!(let Some(mut scan) = #count.scan_near(#line.counts(#base, #span)) else { break 'near };)
-            }
-            false => {
-                quote!(let Some(mut scan) = #count.scan(#line, running) else { break 'points };)
-            }
-        };
+        let number = self.started.iter().position(|&started| started == family);
+        let (start, mut text) =
+            (name("scan", number.unwrap_or(self.started.len())), TokenStream::new());
+        if number.is_none() {
+            self.started.push(family);
+            text = match self.is_near {
+                true => {
+                    quote!(let Some(#start) = #count.scan_near(#line.counts(#base, #span)) else { break 'near };)
+                }
+                false => {
+                    quote!(let Some(#start) = #count.scan(#line, running) else { break 'points };)
+                }
+            };
+        }
+        text.extend(quote!(let mut scan = #start;));
         let (mut found, mut bottoms, mut is_last) = (Vec::new(), Vec::new(), false);
         for &id in ids {
             let variable = value(id);
