@@ -68,6 +68,7 @@ pub struct Soon {
     pace: u32,
     span: u32,
     is_repeated: bool,
+    pub(super) is_braided: bool,
 }
 
 impl Soon {
@@ -148,6 +149,7 @@ impl Ahead {
                 pace: FULL_PACE as u32,
                 span,
                 is_repeated: false,
+                is_braided: false,
             },
             drift: 0,
             advance: 0,
@@ -193,7 +195,7 @@ impl Ahead {
         // Each block moves on to the next strand, and a little along it.
         let pace = (((1 << 32) / STRANDS + (1 << 32) / (STRANDS * rows * blocks)) / block) as u32;
         Self {
-            first: Soon { pace, span: (rows * stride) as u32, ..self.first },
+            first: Soon { pace, span: (rows * stride) as u32, is_braided: true, ..self.first },
             drift: -1,
             advance: pace.wrapping_mul((blocks * block) as u32),
             longest_run: rows,
@@ -209,7 +211,7 @@ impl Ahead {
 
     #[inline]
     pub(super) fn is_braided(&self) -> bool {
-        self.drift < 0
+        self.first.is_braided
     }
 
     pub(super) fn is_idle(&self) -> bool {

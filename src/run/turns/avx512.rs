@@ -92,22 +92,23 @@ impl<T: Ops> Packs<T> for OnePack<T> {
                 );
                 (done, first) = (done + line, 0);
             }
-            let mut ahead = soon.reached_within(done as usize);
             macro_rules! lines {
-                ($turn:expr) => {
+                ($turn:expr, $reached:ident) => {{
+                    let mut ahead = soon.$reached(done as usize);
                     while done <= len - line {
                         // A turn early, or the prefetches would queue behind the turn's loads.
-                        let next = opaque(soon.reached_within((done + line) as usize) as i64);
+                        let next = opaque(soon.$reached((done + line) as usize) as i64);
                         work(done as usize, ahead, $turn);
                         ahead = next as usize;
                         done = opaque(done + line);
                     }
-                };
+                }};
             }
-            if const { MAY_STREAM } && streams {
-                lines!(Turn::Streaming)
+            // A braid's arithmetic costs a twentieth in the caches, so a second loop, if any, does without.
+            if const { !MAY_STREAM } || streams || soon.is_braided {
+                lines!(Turn::Streaming, reached_within)
             } else {
-                lines!(Turn::Within)
+                lines!(Turn::Within, paced)
             }
             if done >= len {
                 return;

@@ -19,7 +19,7 @@ pub use avx512::OnePack;
 pub enum Turn {
     /// In a line that the row has whole.
     Within,
-    /// The same, in a row of which some output streams.
+    /// The same, in a row of which some output may stream.
     Streaming,
     /// At an end, where only the lanes from `first` up to `end` are its own.
     End { first: usize, end: usize },
@@ -76,7 +76,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::run::ahead::Ahead;
+    use crate::run::ahead::{Ahead, Braid};
 
     /// Unless it `is_masked`, an end also touches the lanes before its own.
     fn covers_every_row<T: Ops, P: Packs<T>>(is_masked: bool) {
@@ -103,6 +103,26 @@ mod tests {
             });
             let most = if is_masked { 2 } else { 6 };
             assert!(next.get() == len && ends.get() <= most, "{len} points from {skew}");
+        }
+    }
+
+    #[test]
+    fn turns_follow_a_braid_whether_they_stream_or_not() {
+        let braid = Braid::new(32, 512, &[512]).unwrap();
+        let soon = Ahead::along_j(16).braided(16, 512, braid).run_from(0, 0, 1).0;
+        for streams in [false, true] {
+            let furthest = Cell::new(0);
+            OnePack::<f64>::in_turns::<true>(
+                std::ptr::null_mut(),
+                512,
+                soon,
+                streams,
+                |start, ahead, _| {
+                    assert_eq!(ahead, soon.reached_within(start));
+                    furthest.set(furthest.get().max(ahead));
+                },
+            );
+            assert!((12 * 512..16 * 512).contains(&furthest.get()));
         }
     }
 
