@@ -215,9 +215,8 @@ impl Storage {
             doubtful.extend((may_stream && !buffer.streams && bytes > cache / 2).then_some(id));
         }
         let trial = |tiling: &Tiling| {
-            Trial::of(
-                doubtful.iter().copied().filter(|id| tiling.touched.contains_key(id)).collect(),
-            )
+            let outputs = doubtful.iter().copied().filter(|id| tiling.touched.contains_key(id));
+            Trial::of(outputs.collect(), bytes as f32 / cache as f32)
         };
         self.trials = tilings.iter().map(trial).collect();
     }

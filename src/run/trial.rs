@@ -15,8 +15,9 @@ use super::kernel::Buffer;
 const TIMED: usize = 3;
 /// The calls that the caches need to settle after a change.
 const SETTLING: usize = 2;
-/// Streaming must be this much faster: the clock does not see the next call look for the outputs in vain.
-const HANDICAP: f32 = 1.1;
+/// The clock does not see the next call look for streamed outputs in vain. So streaming must win by this much
+/// for each part of the cache that is left for that call's other fields: by a fifth at most.
+const HANDICAP: f32 = 0.4;
 /// The share of the time that trials may waste.
 const WASTE: f32 = 0.01;
 /// The bounds on the calls between two trials.
@@ -30,6 +31,8 @@ pub(super) struct Trial {
 
 struct State {
     streams: bool,
+    /// What the seconds of a call that streams are multiplied by.
+    weight: f32,
     /// The calls that are left before the next change or verdict.
     left: usize,
     /// The seconds of the latest calls.
@@ -38,16 +41,10 @@ struct State {
     to_beat: Option<f32>,
 }
 
-impl Default for State {
-    fn default() -> Self {
-        Self { streams: false, left: SETTLING + TIMED, latest: [0.0; TIMED], to_beat: None }
-    }
-}
-
 impl Trial {
-    /// For the outputs of a phase that may stream, if there are any.
-    pub(super) fn of(outputs: Vec<BufferId>) -> Option<Self> {
-        (!outputs.is_empty()).then(|| Self { outputs, state: Mutex::default() })
+    /// For the outputs of a phase that may stream, if there are any. The call's fields `fill` a part of the cache.
+    pub(super) fn of(outputs: Vec<BufferId>, fill: f32) -> Option<Self> {
+        (!outputs.is_empty()).then(|| Self { outputs, state: Mutex::new(State::new(fill)) })
     }
 
     /// Runs the phase in the way whose turn it is.
@@ -65,6 +62,11 @@ impl Trial {
 }
 
 impl State {
+    fn new(fill: f32) -> Self {
+        let weight = 1.0 + HANDICAP * (1.0 - fill);
+        Self { streams: false, weight, left: SETTLING + TIMED, latest: [0.0; TIMED], to_beat: None }
+    }
+
     fn note(&mut self, seconds: f32) {
         self.left -= 1;
         self.latest[self.left % TIMED] = seconds;
@@ -72,7 +74,7 @@ impl State {
             return;
         }
         self.latest.sort_by(f32::total_cmp);
-        let median = self.latest[TIMED / 2] * if self.streams { HANDICAP } else { 1.0 };
+        let median = self.latest[TIMED / 2] * if self.streams { self.weight } else { 1.0 };
         self.left = SETTLING + TIMED;
         let Some(to_beat) = self.to_beat.take() else {
             (self.streams, self.to_beat) = (!self.streams, Some(median));
@@ -101,16 +103,22 @@ mod tests {
 
     #[test]
     fn the_faster_way_is_kept_as_the_machine_changes() {
-        let mut state = State::default();
+        let mut state = State::new(0.75);
         for streaming in [0.6, 2.0, 0.8, 1.1, 0.5] {
             assert!(mean(&mut state, streaming) < 1.03 * streaming.min(1.0), "{streaming}");
         }
     }
 
     #[test]
+    fn a_narrow_win_counts_only_in_a_cache_that_is_nearly_full() {
+        assert!(mean(&mut State::new(0.95), 0.92) < 0.94);
+        assert!(mean(&mut State::new(0.55), 0.92) > 0.98);
+    }
+
+    #[test]
     fn one_slow_call_does_not_decide_a_trial() {
         for slow in 0..2 * (SETTLING + TIMED) {
-            let mut state = State::default();
+            let mut state = State::new(0.75);
             for call in 0..2 * (SETTLING + TIMED) {
                 let usual = if state.streams { 1.5 } else { 1.0 };
                 state.note(if call == slow { 100.0 } else { usual });
