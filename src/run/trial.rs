@@ -13,15 +13,16 @@ use super::kernel::Buffer;
 
 /// The calls that each way is judged by.
 const TIMED: usize = 3;
-/// The calls that the caches need to settle after a change.
-const SETTLING: usize = 2;
+/// The calls that the caches need to settle after a change. Plain stores win their room back from other cores slowly.
+const SETTLING_TO_STREAM: usize = 2;
+const SETTLING_TO_STORE: usize = 30;
 /// The clock does not see the next call look for streamed outputs in vain. So streaming must win by this much
 /// for each part of the cache that is left for that call's other fields: by a fifth at most.
 const HANDICAP: f32 = 0.4;
 /// The share of the time that trials may waste.
-const WASTE: f32 = 0.01;
+const WASTE: f32 = 0.02;
 /// The bounds on the calls between two trials.
-const SHORTEST_REST: f32 = 32.0;
+const SHORTEST_REST: f32 = 128.0;
 const LONGEST_REST: f32 = 1024.0;
 
 pub(super) struct Trial {
@@ -64,7 +65,13 @@ impl Trial {
 impl State {
     fn new(fill: f32) -> Self {
         let weight = 1.0 + HANDICAP * (1.0 - fill);
-        Self { streams: false, weight, left: SETTLING + TIMED, latest: [0.0; TIMED], to_beat: None }
+        Self {
+            streams: false,
+            weight,
+            left: calls_to_judge(false),
+            latest: [0.0; TIMED],
+            to_beat: None,
+        }
     }
 
     fn note(&mut self, seconds: f32) {
@@ -75,16 +82,20 @@ impl State {
         }
         self.latest.sort_by(f32::total_cmp);
         let median = self.latest[TIMED / 2] * if self.streams { self.weight } else { 1.0 };
-        self.left = SETTLING + TIMED;
         let Some(to_beat) = self.to_beat.take() else {
             (self.streams, self.to_beat) = (!self.streams, Some(median));
+            self.left = calls_to_judge(self.streams);
             return;
         };
-        self.streams ^= median >= to_beat;
         // A change is put to the test again soon, in case it was noise.
-        let wasted_calls = self.left as f32 * (median / to_beat - 1.0);
-        self.left += (wasted_calls / WASTE).clamp(SHORTEST_REST, LONGEST_REST) as usize;
+        let wasted_calls = calls_to_judge(self.streams) as f32 * (median / to_beat - 1.0);
+        self.left = (wasted_calls / WASTE).clamp(SHORTEST_REST, LONGEST_REST) as usize;
+        self.streams ^= median >= to_beat;
     }
+}
+
+fn calls_to_judge(streams: bool) -> usize {
+    TIMED + if streams { SETTLING_TO_STREAM } else { SETTLING_TO_STORE }
 }
 
 #[cfg(test)]
@@ -105,7 +116,9 @@ mod tests {
     fn the_faster_way_is_kept_as_the_machine_changes() {
         let mut state = State::new(0.75);
         for streaming in [0.6, 2.0, 0.8, 1.1, 0.5] {
-            assert!(mean(&mut state, streaming) < 1.03 * streaming.min(1.0), "{streaming}");
+            let [changing, steady] =
+                [(); 2].map(|()| mean(&mut state, streaming) / streaming.min(1.0));
+            assert!(changing < 1.1 && steady < 1.04, "{streaming}");
         }
     }
 
@@ -116,10 +129,22 @@ mod tests {
     }
 
     #[test]
+    fn plain_stores_get_the_time_to_win_their_room_back() {
+        let (mut state, mut warm, mut streamed) = (State::new(0.95), 0, 0);
+        mean(&mut state, 0.5);
+        for _ in 0..20_000 {
+            warm = if state.streams { 0 } else { warm + 1 };
+            streamed += usize::from(state.streams);
+            state.note(if state.streams { 1.2 } else { (1.4 - 0.02 * warm as f32).max(1.0) });
+        }
+        assert!(streamed < 2000, "{streamed}");
+    }
+
+    #[test]
     fn one_slow_call_does_not_decide_a_trial() {
-        for slow in 0..2 * (SETTLING + TIMED) {
+        for slow in 0..calls_to_judge(false) + calls_to_judge(true) {
             let mut state = State::new(0.75);
-            for call in 0..2 * (SETTLING + TIMED) {
+            for call in 0..calls_to_judge(false) + calls_to_judge(true) {
                 let usual = if state.streams { 1.5 } else { 1.0 };
                 state.note(if call == slow { 100.0 } else { usual });
             }
