@@ -188,13 +188,40 @@ fn only_a_long_star_is_addressed_by_strides() {
     let has_arms = |reach: u32| {
         let body =
             format!("for n in 1..={reach} {{ out += u[J - n] + u[J + n] + u[K - n] + u[K + n]; }}");
-        compile(lower(&body), &Options::default()).to_rust(0).to_string().contains("hidden")
+        rust(&body, Packing::Nowhere).contains("hidden")
     };
     assert_eq!([has_arms(4), has_arms(2)], [true, false]);
 }
 
+#[test]
+fn a_load_at_each_points_own_level_is_gathered() {
+    assert!(rust("out = u[K + level];", Packing::Nowhere).contains(". gather ("));
+}
+
+#[test]
+fn a_level_that_a_row_shares_is_not_gathered() {
+    assert!(!rust("out = u[K + dt as i32];", Packing::Nowhere).contains(". gather ("));
+}
+
+fn repeats_ends(body: &str) -> bool {
+    let code = rust(body, Packing::Nowhere);
+    let (_, call) = code.split_once("in_blocks").unwrap();
+    call.split_once(", len , ").unwrap().1.starts_with("true")
+}
+
+#[test]
+fn the_ends_of_a_plain_loop_may_overlap() {
+    assert!(repeats_ends("out += u.exp();"));
+}
+
+#[test]
+fn the_ends_of_a_loop_that_may_fault_or_looks_up_do_not_overlap() {
+    assert!(!repeats_ends("assert!(u > 0.0); out += u.exp();"));
+    assert!(!repeats_ends("out += u[K + level];"));
+}
+
 fn has_legs(body: &str) -> bool {
-    compile(lower(body), &Options::default()).to_rust(0).to_string().contains("handed")
+    rust(body, Packing::Nowhere).contains("handed")
 }
 
 #[test]
