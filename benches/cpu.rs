@@ -3,8 +3,10 @@
 mod timing;
 mod workloads;
 
+use std::time::Duration;
+
 use anyhow::Result;
-use clap::Parser;
+use clap::{ArgAction, Parser};
 use stencil::Host;
 
 /// Times the workloads on the CPU, and prints a line of JSON for each.
@@ -13,14 +15,18 @@ struct Options {
     /// Default: all
     names: Vec<String>,
     /// Points along I, J and K
-    #[arg(long, num_args = 3, default_values_t = [512, 512, 80])]
+    #[arg(long, num_args = 3, action = ArgAction::Set, default_values_t = [512, 512, 80])]
     size: Vec<usize>,
     /// The least time to measure each
-    #[arg(long, default_value_t = 1.0)]
-    seconds: f64,
+    #[arg(long, default_value = "1", value_parser = seconds)]
+    seconds: Duration,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
 fn main() -> Result<()> {

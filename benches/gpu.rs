@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::Parser;
+use clap::{ArgAction, Parser};
 use stencil::Tiles;
 use stencil::prelude::*;
 use stencil_cuda::Card;
@@ -26,7 +26,7 @@ struct Options {
     /// Default: all
     names: Vec<String>,
     /// Points along I, J and K
-    #[arg(long, num_args = 3, default_values_t = [1024, 1024, 80])]
+    #[arg(long, num_args = 3, action = ArgAction::Set, default_values_t = [1024, 1024, 80])]
     size: Vec<usize>,
     /// What `peer_jax.py` printed for the same size
     #[arg(long)]

@@ -3,6 +3,7 @@
 mod timing;
 
 use anyhow::{Result, ensure};
+use clap::Parser;
 use stencil::prelude::*;
 use timing::in_turns;
 
@@ -227,7 +228,16 @@ fn walls() -> Result<()> {
     Ok(())
 }
 
+/// What `#[stencil::program]` gains: programs with and without it, timed in turns.
+#[derive(Parser)]
+struct Options {
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
 fn main() -> Result<()> {
+    Options::parse();
     four_calls()?;
     short_loop()?;
     constant()?;

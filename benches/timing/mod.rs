@@ -6,10 +6,10 @@ use stencil::Error;
 
 const LEAST_CALLS: usize = 5;
 
-/// The median seconds of a call, over at least `seconds`.
-pub fn median(seconds: f64, mut call: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
-    let (mut times, end) = (Vec::new(), Instant::now() + Duration::from_secs_f64(seconds));
-    while times.len() < LEAST_CALLS || Instant::now() < end {
+/// The median seconds of a call, over at least that `span`.
+pub fn median(span: Duration, mut call: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
+    let (mut times, began) = (Vec::new(), Instant::now());
+    while times.len() < LEAST_CALLS || began.elapsed() < span {
         let start = Instant::now();
         call()?;
         times.push(start.elapsed().as_secs_f64());
@@ -27,7 +27,7 @@ pub fn in_turns<const N: usize>(
     let mut best = [f64::INFINITY; N];
     for _ in 0..ROUNDS {
         for (best, call) in best.iter_mut().zip(&mut calls) {
-            *best = best.min(median(0.05, call)?);
+            *best = best.min(median(Duration::from_millis(50), call)?);
         }
     }
     Ok(best)
