@@ -2,7 +2,7 @@
 //!
 //! Pattern: the call's fields fill between half and all of the last cache. Other cores, and other
 //! guests of the machine, take an unknown and changing share of that, so either way may be the faster by half.
-//! Rewrite: now and then a few calls go the other way, and the faster way is kept. No bit depends on it.
+//! Rewrite: now and then some calls go the other way, and the faster way is kept. No bit depends on it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;

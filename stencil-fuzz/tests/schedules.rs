@@ -169,16 +169,19 @@ fn stores_do_not_stream_if_they_fit_or_are_read() {
     }
 }
 
+/// The last of so many calls is in the first trial of streaming.
+const CALLS_INTO_TRIAL: usize = 35;
+
 #[test]
 fn calls_that_nearly_fill_the_last_cache_try_streaming() {
-    let runs = runs_of_calls("out = u[I + 1];", [96; 3], 1, &machine(1), 35);
+    let runs = runs_of_calls("out = u[I + 1];", [96; 3], 1, &machine(1), CALLS_INTO_TRIAL);
     assert!(!runs[0].streams && runs[runs.len() - 1].streams);
 }
 
 #[test]
 fn small_calls_and_updates_never_try_streaming() {
     for (body, shape) in [("out = u[I + 1];", [64; 3]), ("out += u[I + 1];", [96; 3])] {
-        let runs = runs_of_calls(body, shape, 1, &machine(1), 35);
+        let runs = runs_of_calls(body, shape, 1, &machine(1), CALLS_INTO_TRIAL);
         assert!(!runs.iter().any(|run| run.streams), "{body}");
     }
 }

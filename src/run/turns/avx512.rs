@@ -104,7 +104,8 @@ impl<T: Ops> Packs<T> for OnePack<T> {
                     }
                 }};
             }
-            // A braid's arithmetic costs a twentieth in the caches, so a second loop, if any, does without.
+            // The first loop serves any row. A kernel that may stream has a second for cached rows, which
+            // saves a twentieth by leaving out the braid's arithmetic.
             if const { !MAY_STREAM } || streams || soon.is_braided {
                 lines!(Turn::Streaming, reached_within)
             } else {

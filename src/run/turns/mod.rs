@@ -19,7 +19,7 @@ pub use avx512::OnePack;
 pub enum Turn {
     /// In a line that the row has whole.
     Within,
-    /// The same, in a row of which some output may stream.
+    /// The same, but each store heeds whether its row streams.
     Streaming,
     /// At an end, where only the lanes from `first` up to `end` are its own.
     End { first: usize, end: usize },
