@@ -13,6 +13,7 @@ use super::plan::Plan;
 use super::program::FirstPhase;
 use super::team::Team;
 use super::tile::run_tile;
+use super::trial::Stores;
 use super::tuning::Tuning;
 use super::workspace::{TileLists, Workspace};
 use crate::Error;
@@ -141,16 +142,18 @@ impl Job<'_> {
             scratch_bytes: self.plan.storage.private_bytes,
             patience: tiling.patience,
         };
-        let run = |buffers: &[Buffer], lists: &mut TileLists| {
-            team.share_out(tiling.count(), lists, scratch, |tile, lists, scratch| {
+        let run = |stores: Stores<'_>, lists: &mut TileLists| {
+            team.share_out(tiling.count(), lists, scratch, |number, lists, scratch| {
+                let (tile, buffers) = (tiling.tile(number), stores.of_tile(number));
                 // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
-                unsafe { run_tile(self, phase, &tiling.tile(tile), buffers, lists, scratch) }
+                unsafe { run_tile(self, phase, &tile, buffers, lists, scratch) }
             })
         };
-        let Some(trial) = &self.plan.storage.trials[phase] else { return run(buffers, lists) };
+        let Some(trial) = &self.plan.storage.trials[phase] else {
+            return run(Stores::alike(buffers), lists);
+        };
         let mut on_trial = std::mem::take(&mut lists.on_trial);
-        buffers.clone_into(&mut on_trial);
-        let outcome = trial.time(&mut on_trial, |buffers| run(buffers, lists));
+        let outcome = trial.time(buffers, &mut on_trial, |stores| run(stores, lists));
         lists.on_trial = on_trial;
         outcome
     }

@@ -201,7 +201,7 @@ impl Storage {
         let bytes = |id: BufferId| spans[id].len().saturating_mul(sizes.element(id));
         let (bytes, cache) =
             (shared().map(bytes).fold(0, i64::saturating_add), sizes.tuning.last_cache);
-        let mut doubtful = Vec::new();
+        let mut outputs = Vec::new();
         let reads = schedule.stages.values().flat_map(|stage| &stage.reads);
         let read: HashSet<_> = reads.map(|read| read.buffer).collect();
         for id in shared() {
@@ -212,11 +212,11 @@ impl Storage {
                 [Axis::J, Axis::K].map(|axis| buffer.strides[axis].wrapping_mul(sizes.element(id)));
             let may_stream = is_whole && is_field && !read.contains(&id);
             buffer.streams = may_stream && bytes > cache;
-            doubtful.extend((may_stream && !buffer.streams && bytes > cache / 2).then_some(id));
+            outputs.extend(may_stream.then_some(id));
         }
         let trial = |tiling: &Tiling| {
-            let outputs = doubtful.iter().copied().filter(|id| tiling.touched.contains_key(id));
-            Trial::of(outputs.collect(), bytes as f32 / cache as f32)
+            let own = outputs.iter().copied().filter(|id| tiling.touched.contains_key(id));
+            Trial::of(own.collect(), bytes, cache)
         };
         self.trials = tilings.iter().map(trial).collect();
     }

@@ -1,8 +1,9 @@
-//! Finds out by the clock whether a call should stream its outputs.
+//! Finds out by the clock whether half of a call's tiles should stream their outputs.
 //!
 //! Pattern: the call's fields fill between half and all of the last cache. Other cores, and other
-//! guests of the machine, take an unknown and changing share of that, so either way may be the faster by half.
-//! Rewrite: now and then some calls go the other way, and the faster way is kept. No bit depends on it.
+//! guests of the machine, take an unknown and changing share of that, so the fields may not stay.
+//! Rewrite: half the tiles stream, which leaves the rest more room. If all did, the call would wait for the
+//! way to memory. Now and then some calls go the other way, and the faster way is kept. No bit depends on it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -17,8 +18,8 @@ const TIMED: usize = 3;
 const SETTLING_TO_STREAM: usize = 2;
 const SETTLING_TO_STORE: usize = 30;
 /// The clock does not see the next call look for streamed outputs in vain. So streaming must win by this much
-/// for each part of the cache that is left for that call's other fields: by a fifth at most.
-const HANDICAP: f32 = 0.4;
+/// for each part of the cache that is left for that call's other fields: by a tenth at most.
+const HANDICAP: f32 = 0.2;
 /// The share of the time that trials may waste.
 const WASTE: f32 = 0.02;
 /// The bounds on the calls between two trials.
@@ -42,17 +43,44 @@ struct State {
     to_beat: Option<f32>,
 }
 
-impl Trial {
-    /// For the outputs of a phase that may stream, if there are any. The call's fields `fill` a part of the cache.
-    pub(super) fn of(outputs: Vec<BufferId>, fill: f32) -> Option<Self> {
-        (!outputs.is_empty()).then(|| Self { outputs, state: Mutex::new(State::new(fill)) })
+/// The buffers for each half of the tiles.
+#[derive(Clone, Copy)]
+pub(super) struct Stores<'a>([&'a [Buffer]; 2]);
+
+impl<'a> Stores<'a> {
+    pub(super) fn alike(buffers: &'a [Buffer]) -> Self {
+        Self([buffers; 2])
     }
 
-    /// Runs the phase in the way whose turn it is.
-    pub(super) fn time<T>(&self, buffers: &mut [Buffer], run: impl FnOnce(&[Buffer]) -> T) -> T {
+    pub(super) fn of_tile(self, number: i64) -> &'a [Buffer] {
+        self.0[half_of(number)]
+    }
+}
+
+/// Whole tiles go one way, as a core that reads ahead for plain stores slows streams nearby to half their speed.
+/// In this sequence, Thue and Morse's, half the threads stream at a time, where they would all under odd and even.
+fn half_of(tile: i64) -> usize {
+    tile.count_ones() as usize % 2
+}
+
+impl Trial {
+    /// For the outputs of a phase that may stream, if there are any and the call's `bytes` leave it in doubt.
+    pub(super) fn of(outputs: Vec<BufferId>, bytes: i64, cache: i64) -> Option<Self> {
+        (!outputs.is_empty() && bytes > cache / 2 && bytes <= cache)
+            .then(|| Self { outputs, state: Mutex::new(State::new(bytes as f32 / cache as f32)) })
+    }
+
+    /// Runs the phase in the way whose turn it is. The list `spare` is overwritten.
+    pub(super) fn time<T>(
+        &self,
+        buffers: &[Buffer],
+        spare: &mut Vec<Buffer>,
+        run: impl FnOnce(Stores<'_>) -> T,
+    ) -> T {
         let (streams, began) = (self.state().streams, Instant::now());
-        self.outputs.iter().for_each(|id| buffers[id.index()].streams = streams);
-        let outcome = run(buffers);
+        buffers.clone_into(spare);
+        self.outputs.iter().for_each(|id| spare[id.index()].streams = streams);
+        let outcome = run(Stores([spare, buffers]));
         self.state().note(began.elapsed().as_secs_f32());
         outcome
     }
@@ -124,8 +152,23 @@ mod tests {
 
     #[test]
     fn a_narrow_win_counts_only_in_a_cache_that_is_nearly_full() {
-        assert!(mean(&mut State::new(0.95), 0.92) < 0.94);
-        assert!(mean(&mut State::new(0.55), 0.92) > 0.98);
+        let mean =
+            |bytes| mean(&mut Trial::of(vec![BufferId(0)], bytes, 100).unwrap().state(), 0.95);
+        assert!(mean(95) < 0.97 && mean(55) > 0.99);
+    }
+
+    #[test]
+    fn half_the_threads_stream_at_a_time_and_each_for_half_its_tiles() {
+        for threads in [2, 4, 6, 16] {
+            let half = |thread: i64, step: i64| half_of(4 * thread + step) as i64;
+            assert!(
+                (0..threads).all(|thread| (0..4).map(|step| half(thread, step)).sum::<i64>() == 2)
+            );
+            assert!(
+                (0..4).all(|step| (0..threads).map(|thread| half(thread, step)).sum::<i64>()
+                    == threads / 2)
+            );
+        }
     }
 
     #[test]

@@ -173,9 +173,12 @@ fn stores_do_not_stream_if_they_fit_or_are_read() {
 const CALLS_INTO_TRIAL: usize = 35;
 
 #[test]
-fn calls_that_nearly_fill_the_last_cache_try_streaming() {
-    let runs = runs_of_calls("out = u[I + 1];", [96; 3], 1, &machine(1), CALLS_INTO_TRIAL);
-    assert!(!runs[0].streams && runs[runs.len() - 1].streams);
+fn calls_that_nearly_fill_the_last_cache_try_streaming_half_their_tiles() {
+    let runs = runs_of_calls("out = u[I + 1];", [96; 3], 1, &machine(2), CALLS_INTO_TRIAL);
+    let streamed = |runs: &[Run]| runs.iter().filter(|run| run.streams).count();
+    let tiles = runs.len() / CALLS_INTO_TRIAL;
+    assert_eq!(streamed(&runs[..tiles]), 0);
+    assert_eq!(2 * streamed(&runs[runs.len() - tiles..]), tiles);
 }
 
 #[test]
