@@ -228,16 +228,8 @@ fn walls() -> Result<()> {
     Ok(())
 }
 
-/// What `#[stencil::program]` gains: programs with and without it, timed in turns.
-#[derive(Parser)]
-struct Options {
-    /// Cargo passes this
-    #[arg(long, hide = true)]
-    bench: bool,
-}
-
 fn main() -> Result<()> {
-    Options::parse();
+    timing::NoOptions::parse();
     four_calls()?;
     short_loop()?;
     constant()?;

@@ -19,16 +19,8 @@ const LARGE: [usize; 3] = [512, 512, 80];
 const OTHERS: [[usize; 3]; 2] = [[500, 500, 79], [1600, 1600, 80]];
 const PLANE: [usize; 2] = [4096, 4096];
 
-/// Shows how the time for a point depends on the grid's shape and on the threads, and what a call costs.
-#[derive(Parser)]
-struct Options {
-    /// Cargo passes this
-    #[arg(long, hide = true)]
-    bench: bool,
-}
-
 fn main() -> Result<()> {
-    Options::parse();
+    timing::NoOptions::parse();
     let [triad, heat, hdiff, vadv, wave, transport, rain, ..] = workloads::all::<Host>();
     small_call(&heat)?;
     threads(&rain)?;

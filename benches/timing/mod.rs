@@ -6,6 +6,15 @@ use stencil::Error;
 
 const LEAST_CALLS: usize = 5;
 
+/// This benchmark takes no options. `docs/performance.md` explains its figures.
+#[derive(clap::Parser)]
+#[allow(dead_code, reason = "some benchmarks have options")]
+pub struct NoOptions {
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
 /// The median seconds of a call, over at least that `span`.
 pub fn median(span: Duration, mut call: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
     let (mut times, began) = (Vec::new(), Instant::now());
