@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::counts::{Counted, counted};
@@ -84,28 +84,14 @@ impl Scans {
         family: Family,
         ids: &[ExprId],
     ) -> TokenStream {
-        let (point, (count, own, model)) = (places.point, family);
+        let (point, (_, own, model)) = (places.point, family);
         let offsets =
             self.members.values().filter(|member| member.0 == family).map(|member| member.1);
         let (least, greatest) = (offsets.clone().min().unwrap_or(0), offsets.max().unwrap_or(0));
         let own = own.map(|own| point.expr(own, true, &mut places.code)).into_iter();
         let (base, span) = (quote!((#(i64::from(#own) +)* #least)), greatest - least);
-        let (count, line) = (value(count), places.line(model, Axis::K));
-        let number = self.started.iter().position(|&started| started == family);
-        let (start, mut text) =
-            (name("scan", number.unwrap_or(self.started.len())), TokenStream::new());
-        if number.is_none() {
-            self.started.push(family);
-            text = match self.is_near {
-                true => {
-                    quote!(let Some(#start) = #count.scan_near(#line.counts(#base, #span)) else { break 'near };)
-                }
-                false => {
-                    quote!(let Some(#start) = #count.scan(#line, running) else { break 'points };)
-                }
-            };
-        }
-        text.extend(quote!(let mut scan = #start;));
+        let line = places.line(model, Axis::K);
+        let mut text = self.start(family, &line, &base, span);
         let (mut found, mut bottoms, mut is_last) = (Vec::new(), Vec::new(), false);
         for &id in ids {
             let variable = value(id);
@@ -130,5 +116,29 @@ impl Scans {
             }
         }));
         text
+    }
+
+    /// Defines `scan`, at its start. That is worked out only once for a family.
+    fn start(
+        &mut self,
+        family: Family,
+        line: &Ident,
+        base: &TokenStream,
+        span: i64,
+    ) -> TokenStream {
+        if let Some(number) = self.started.iter().position(|&started| started == family) {
+            let start = name("scan", number);
+            return quote!(let mut scan = #start;);
+        }
+        let (start, count) = (name("scan", self.started.len()), value(family.0));
+        self.started.push(family);
+        let (first, exit) = match self.is_near {
+            true => (quote!(scan_near(#line.counts(#base, #span))), quote!('near)),
+            false => (quote!(scan(#line, running)), quote!('points)),
+        };
+        quote! {
+            let Some(#start) = #count.#first else { break #exit };
+            let mut scan = #start;
+        }
     }
 }
