@@ -8,6 +8,7 @@
 use stencil_core::geometry::Interval;
 
 use super::blocks::BLOCK;
+use super::brake::Setting;
 use super::kernel::select;
 
 /// Prefetches at this pace advance as fast as the loop.
@@ -17,8 +18,8 @@ const STRANDS: i64 = 4;
 /// Where work goes on after a tile's last row.
 #[derive(Clone, Copy)]
 pub(super) enum Onward {
-    /// At the next level, if there are levels; in the plan's own tiles.
-    AsPlanned,
+    /// At the next level, if there are levels; in the plan's own tiles, and with this brake.
+    AsPlanned(Setting),
     /// The same, in other tiles.
     NextLevel,
     /// With the next rows. These are prefetched at least this many rows ahead.
@@ -69,6 +70,7 @@ pub struct Soon {
     span: u32,
     is_repeated: bool,
     pub(super) is_braided: bool,
+    pub(super) brake: Setting,
 }
 
 impl Soon {
@@ -150,6 +152,7 @@ impl Ahead {
                 span,
                 is_repeated: false,
                 is_braided: false,
+                brake: Setting::OFF,
             },
             drift: 0,
             advance: 0,
@@ -207,6 +210,16 @@ impl Ahead {
     pub(super) fn repeated(mut self, is_repeated: bool) -> Self {
         self.first.is_repeated = is_repeated;
         self
+    }
+
+    #[inline]
+    pub(super) fn braked(mut self, brake: Setting) -> Self {
+        self.first.brake = brake;
+        self
+    }
+
+    pub(super) fn is_braked(&self) -> bool {
+        self.first.brake != Setting::OFF
     }
 
     #[inline]

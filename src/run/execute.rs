@@ -5,6 +5,7 @@ use stencil_core::scalar::{ScalarType, Value};
 use stencil_core::table::{Role, Table};
 
 use super::ahead::Onward;
+use super::brake::Setting;
 use super::call::Arguments;
 use super::kernel::{Buffer, Call, Fault, Frame};
 use super::padding::{Way, copy_padded};
@@ -69,7 +70,8 @@ pub(super) unsafe fn execute(
 ) -> Result<(), Error> {
     let Arguments { fields, scalars, tables, message, results, .. } = arguments;
     let frame = Frame::new(plan, tables);
-    let job = Job { table, plan, scalars, frame, message, run_stage, onward: Onward::AsPlanned };
+    let onward = Onward::AsPlanned(Setting::OFF);
+    let job = Job { table, plan, scalars, frame, message, run_stage, onward };
     let storage = &plan.storage;
 
     // The caller's scratch follows the shared memory.
@@ -142,18 +144,22 @@ impl Job<'_> {
             scratch_bytes: self.plan.storage.private_bytes,
             patience: tiling.patience,
         };
-        let run = |stores: Stores<'_>, lists: &mut TileLists| {
+        let run = |job: &Self, stores: Stores<'_>, lists: &mut TileLists| {
             team.share_out(tiling.count(), lists, scratch, |number, lists, scratch| {
                 let (tile, buffers) = (tiling.tile(number), stores.of_tile(number));
                 // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
-                unsafe { run_tile(self, phase, &tile, buffers, lists, scratch) }
+                unsafe { run_tile(job, phase, &tile, buffers, lists, scratch) }
             })
         };
+        if let Some(brake) = &tiling.brake {
+            let job = |setting| Self { onward: Onward::AsPlanned(setting), ..*self };
+            return brake.time(|setting| run(&job(setting), Stores::alike(buffers), lists));
+        }
         let Some(trial) = &self.plan.storage.trials[phase] else {
-            return run(Stores::alike(buffers), lists);
+            return run(self, Stores::alike(buffers), lists);
         };
         let mut on_trial = std::mem::take(&mut lists.on_trial);
-        let outcome = trial.time(buffers, &mut on_trial, |stores| run(stores, lists));
+        let outcome = trial.time(buffers, &mut on_trial, |stores| run(self, stores, lists));
         lists.on_trial = on_trial;
         outcome
     }

@@ -5,6 +5,7 @@
 
 mod ahead;
 mod blocks;
+mod brake;
 mod call;
 mod crew;
 #[cfg(feature = "cuda")]

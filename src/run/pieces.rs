@@ -43,6 +43,11 @@ impl Piece {
         self.ahead.run_from(0, 0, 1).0.is_repeated()
     }
 
+    /// Only tests ask.
+    pub fn is_braked(&self) -> bool {
+        self.ahead.is_braked()
+    }
+
     #[inline(never)]
     fn joined(&self) -> Block {
         let mut block = self.block;

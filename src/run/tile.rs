@@ -133,17 +133,17 @@ fn ahead(job: &Job<'_>, tiling: &Tiling, stage: &Stage, block: &Block) -> Ahead 
         true => Ahead::through_levels(distance, rows, levels),
         false => Ahead::along_j(distance),
     };
+    let steady = || by(tiling.rows_ahead).repeated(tiling.repeats_prefetches);
     match (job.onward, tiling.braid) {
         (Onward::AlongJ(rows), _) => Ahead::along_j(rows.max(tiling.rows_ahead)),
         (Onward::Paced { top, pace }, _) => Ahead::paced(rows.start - top, pace),
-        (Onward::AsPlanned, _) if !tiling.prefetches => Ahead::idle(),
-        (Onward::AsPlanned, Some(braid)) => {
+        (Onward::AsPlanned(_), _) if !tiling.prefetches => Ahead::idle(),
+        (Onward::AsPlanned(_), Some(braid)) => {
             let run = braid.run(rows.len());
             by(run).braided(run, is.len(), braid)
         }
-        (Onward::AsPlanned | Onward::NextLevel, _) => {
-            by(tiling.rows_ahead).repeated(tiling.repeats_prefetches)
-        }
+        (Onward::AsPlanned(brake), _) => steady().braked(brake),
+        (Onward::NextLevel, _) => steady(),
     }
 }
 

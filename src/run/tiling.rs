@@ -12,6 +12,7 @@ use stencil_core::ids::{BufferId, Id, RepeatId, StageId};
 use stencil_core::table::{Phase, Placement, Schedule};
 
 use super::ahead::Braid;
+use super::brake::{Brake, LEAST_BRAKED};
 use super::plan::Sizes;
 use super::sequence::is_sequence;
 use super::watch::watched;
@@ -57,6 +58,7 @@ pub(super) struct Tiling {
     pub(super) braid: Option<Braid>,
     pub(super) prefetches: bool,
     pub(super) repeats_prefetches: bool,
+    pub(super) brake: Option<Brake>,
     pub(super) threads: usize,
     /// If its threads may keep the fields in last caches of their own, the time that each would take from memory.
     pub(super) patience: Duration,
@@ -111,6 +113,7 @@ impl Tiling {
             braid: None,
             prefetches: true,
             repeats_prefetches: false,
+            brake: None,
             threads,
             patience: Duration::ZERO,
             is_reversed: tuning.is_reversed,
@@ -134,6 +137,8 @@ impl Tiling {
         tiling.braid = if is_far && tuning.may_braid { tiling.braid(sizes) } else { None };
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
         tiling.repeats_prefetches = is_far && tuning.is_last_cache_near;
+        let may_overrun = tiling.repeats_prefetches && tiling.prefetches;
+        tiling.brake = (may_overrun && tiling.reads_many_fields(schedule)).then(Brake::default);
         let bytes_ahead = if is_far { 2 * BYTES_AHEAD } else { BYTES_AHEAD };
         tiling.rows_ahead = (bytes_ahead - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
@@ -177,6 +182,12 @@ impl Tiling {
         let is_long = len >= LONGEST_ROW / 2
             || len == sizes.accepted.geometry.domain[Axis::I].len() && len * rows >= LONG_STRETCH;
         sizes.tuning.is_last_cache_near && is_long && self.is_bound_by_memory(&sizes.table.schedule)
+    }
+
+    fn reads_many_fields(&self, schedule: &Schedule) -> bool {
+        let reads = self.stages.iter().flat_map(|&id| &schedule.stages[id].reads);
+        let read: BTreeSet<_> = reads.map(|read| read.buffer).collect();
+        self.shared(schedule).filter(|id| read.contains(id)).count() >= LEAST_BRAKED
     }
 
     fn is_bound_by_memory(&self, schedule: &Schedule) -> bool {

@@ -22,6 +22,7 @@ struct Run {
     is_braided: bool,
     prefetches: bool,
     repeats_prefetches: bool,
+    is_braked: bool,
 }
 
 fn machine(threads: usize) -> Tuning {
@@ -42,6 +43,7 @@ fn runs_with_halo(body: &str, shape: [usize; 3], halo: usize, tuning: &Tuning) -
     runs_of_calls(body, shape, halo, tuning, 1)
 }
 
+/// Besides `u` and `out`, the body may have the inputs `u1`, `u2` and so on.
 fn runs_of_calls(
     body: &str,
     shape: [usize; 3],
@@ -49,17 +51,20 @@ fn runs_of_calls(
     tuning: &Tuning,
     calls: usize,
 ) -> Vec<Run> {
-    let source = format!("#[stencil] fn test(u: &Field<f64>, out: &mut Field<f64>) {{ {body} }}");
+    let further = (1..).take_while(|number| body.contains(&format!("u{number}")));
+    let further = Vec::from_iter(further.map(|number| format!(", u{number}: &Field<f64>")));
+    let parameters = format!("u: &Field<f64>, out: &mut Field<f64>{}", further.concat());
+    let source = format!("#[stencil] fn test({parameters}) {{ {body} }}");
     let table = compile(lower_source(&source).unwrap(), &Options::default()).table;
     let out = table.schedule.buffers.values().position(|buffer| buffer.name == "out").unwrap();
-    let mut memory =
-        [(); 2].map(|()| vec![0.0_f64; shape.iter().map(|len| len + 2 * halo).product()]);
-    let fields = memory.each_mut().map(|values| {
+    let points = shape.iter().map(|len| len + 2 * halo).product();
+    let mut memory = Vec::from_iter((0..2 + further.len()).map(|_| vec![0.0_f64; points]));
+    let fields = memory.iter_mut().map(|values| {
         RawField::dense(values.as_mut_ptr().cast(), size_of::<f64>(), &[0, 1, 2], shape, [halo; 3])
     });
     let arguments = Arguments {
         domain: None,
-        fields: &fields,
+        fields: &Vec::from_iter(fields),
         scalars: &[],
         tables: &[],
         message: |_, _| None,
@@ -76,6 +81,7 @@ fn runs_of_calls(
             is_braided: piece.is_braided(),
             prefetches: piece.prefetches(),
             repeats_prefetches: piece.repeats_prefetches(),
+            is_braked: piece.is_braked(),
         });
         None
     };
@@ -230,6 +236,27 @@ fn only_amd_cores_repeat_prefetches_and_only_from_memory() {
     assert!(repeats([512, 512, 8], true));
     assert!(!repeats([512, 512, 2], true));
     assert!(!repeats([512, 512, 8], false));
+}
+
+/// Whether each of the first two calls has a brake.
+fn brakes(body: &str, shape: [usize; 3], is_last_cache_near: bool) -> [bool; 2] {
+    let tuning = Tuning { is_last_cache_near, may_braid: false, ..machine(1) };
+    let runs = runs_of_calls(body, shape, 1, &tuning, 2);
+    [runs[0].is_braked, runs[runs.len() - 1].is_braked]
+}
+
+const FOUR_INPUTS: &str = "out = u[K + 1] + u1 + u2 + u3;";
+
+#[test]
+fn many_fields_from_memory_try_a_brake() {
+    assert_eq!(brakes(FOUR_INPUTS, [512, 512, 4], true), [false, true]);
+}
+
+#[test]
+fn few_fields_cached_ones_and_other_cores_than_amds_try_no_brake() {
+    assert_eq!(brakes("out = u[K + 1] + u1 + u2;", [512, 512, 4], true), [false; 2]);
+    assert_eq!(brakes(FOUR_INPUTS, [512, 64, 4], true), [false; 2]);
+    assert_eq!(brakes(FOUR_INPUTS, [512, 512, 4], false), [false; 2]);
 }
 
 /// The lengths of the first two runs after the one that clears the sum.

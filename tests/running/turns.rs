@@ -86,3 +86,24 @@ fn a_pair_of_levels_gets_its_own_points() -> Result<(), Error> {
         Ok(())
     })
 }
+
+#[stencil]
+fn gathered(a: &Field<f32>, b: &Field<f32>, c: &Field<f32>, sum: &mut Field<f32>) {
+    sum += a[I + 1] * b - c;
+}
+
+#[test]
+fn every_brake_leaves_each_point_one_update() -> Result<(), Error> {
+    let tuning = Tuning::for_threads(1);
+    Tuning { last_cache: 0, is_last_cache_near: true, may_braid: false, ..tuning }.force();
+    let (u, mut sum) = (Field::from_fn(SHAPE, [1, 0, 0], rough), Field::zeros(SHAPE, [0; 3]));
+    let mut expected = sum.clone();
+    for _ in 0..24 {
+        gathered(&u, &u, &u, &mut sum)?;
+        for at @ [i, j, k] in u.positions() {
+            expected[at] += u[[i + 1, j, k]] * u[at] - u[at];
+        }
+    }
+    assert!(sum == expected);
+    Ok(())
+}

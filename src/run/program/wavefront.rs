@@ -17,6 +17,7 @@ use super::unit::{Unit, Work, Worker};
 use crate::Error;
 use crate::run::Tuning;
 use crate::run::ahead::Onward;
+use crate::run::brake::Setting;
 use crate::run::team::Team;
 use crate::run::workspace::Workspace;
 
@@ -38,7 +39,8 @@ pub(super) unsafe fn run(pass: Pass, tuning: &Tuning) -> Result<(), Error> {
     };
     let mut own = Workspace::take_for(name, scratch_bytes)?;
     let scratch = own.start();
-    let mut worker = Worker { lists: &mut own.lists, scratch, onward: Onward::AsPlanned };
+    let onward = Onward::AsPlanned(Setting::OFF);
+    let mut worker = Worker { lists: &mut own.lists, scratch, onward };
     // SAFETY: the caller's promise, and the scratch has the bytes of every unit.
     let outcome = unsafe {
         match pass {

@@ -52,7 +52,7 @@ impl<T: Ops> Packs<T> for TwoPacks<T> {
     const SHORTEST: usize = Pack::<T>::LANES;
 
     #[inline(always)]
-    fn in_turns<const MAY_STREAM: bool>(
+    fn in_turns<const MAY_STREAM: bool, const FETCHED: usize>(
         row: *mut T,
         len: usize,
         soon: Soon,
@@ -73,7 +73,7 @@ impl<T: Ops> Packs<T> for TwoPacks<T> {
                 ($turn:expr) => {
                     while done < last {
                         work(done, ahead, $turn);
-                        done = opaque((done + line) as i64) as usize;
+                        done = opaque(soon.brake.hold::<FETCHED>((done + line) as i64)) as usize;
                         ahead = opaque((ahead + step) as i64) as usize;
                     }
                 };

@@ -71,7 +71,7 @@ impl<T: Ops> Packs<T> for OnePack<T> {
     const SHORTEST: usize = 0;
 
     #[inline(always)]
-    fn in_turns<const MAY_STREAM: bool>(
+    fn in_turns<const MAY_STREAM: bool, const FETCHED: usize>(
         row: *mut T,
         len: usize,
         soon: Soon,
@@ -100,7 +100,7 @@ impl<T: Ops> Packs<T> for OnePack<T> {
                         let next = opaque(soon.$reached((done + line) as usize) as i64);
                         work(done as usize, ahead, $turn);
                         ahead = next as usize;
-                        done = opaque(done + line);
+                        done = opaque(soon.brake.hold::<FETCHED>(done + line));
                     }
                 }};
             }

@@ -45,7 +45,8 @@ pub trait Packs<T: Ops>: Reals<T> {
 
     /// Covers `0..len` with calls of `work(start, ahead, turn)`. `ahead` is how far the prefetches have
     /// come. Whole turns start on the cache lines of `row`, and the first `start` may have wrapped below 0.
-    fn in_turns<const MAY_STREAM: bool>(
+    /// A turn prefetches `FETCHED` of the rows that it reads.
+    fn in_turns<const MAY_STREAM: bool, const FETCHED: usize>(
         row: *mut T,
         len: usize,
         soon: Soon,
@@ -85,7 +86,7 @@ mod tests {
         for (skew, len) in (0..line).flat_map(|skew| lengths.clone().map(move |len| (skew, len))) {
             let (next, ends, last_line) = (Cell::new(0), Cell::new(0), Cell::new(0));
             let row = std::ptr::without_provenance_mut::<T>(skew * size_of::<T>());
-            P::in_turns::<true>(row, len, soon, true, |start, ahead, turn| {
+            P::in_turns::<true, 1>(row, len, soon, true, |start, ahead, turn| {
                 let (first, end) = match turn {
                     Turn::End { first, end } => (first, end),
                     _ => (0, line),
@@ -112,7 +113,7 @@ mod tests {
         let soon = Ahead::along_j(16).braided(16, 512, braid).run_from(0, 0, 1).0;
         for streams in [false, true] {
             let furthest = Cell::new(0);
-            OnePack::<f64>::in_turns::<true>(
+            OnePack::<f64>::in_turns::<true, 1>(
                 std::ptr::null_mut(),
                 512,
                 soon,

@@ -77,7 +77,8 @@ impl Turn {
         let Self { element, packs, rows, values, results, may_repeat_prefetches } = self;
         let last = name("w", results.len() - 1);
         let Outputs { before, fetch, stores, flags } = self.outputs(point, blocks, &last);
-        let soon = Vec::from_iter((0..blocks.prefetched.len()).map(|number| name("soon", number)));
+        let fetched = blocks.prefetched.len();
+        let soon = Vec::from_iter((0..fetched).map(|number| name("soon", number)));
         let fetch = blocks.if_wanted(quote!(#(prefetch_line(#soon.wrapping_add(ahead));)* #fetch));
         let again = may_repeat_prefetches.then(|| quote!(if soon.is_repeated() { #fetch }));
         let (ahead, may_stream, flags) =
@@ -94,7 +95,7 @@ impl Turn {
                     let from = 0_usize;
                     break 'row #short;
                 }
-                #packs::in_turns::<#may_stream>(#last, len, soon, false #(| #flags)*, #[inline(always)] move |x, ahead, turn| {
+                #packs::in_turns::<#may_stream, #fetched>(#last, len, soon, false #(| #flags)*, #[inline(always)] move |x, ahead, turn| {
                     #fetch
                     #values
                     #stores
