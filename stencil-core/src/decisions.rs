@@ -6,6 +6,7 @@ use crate::ids::BufferId;
 pub enum Mechanism {
     Regions,
     Hoist,
+    Peel,
     Prune,
     Inline,
     Buffer,
@@ -25,6 +26,7 @@ impl Mechanism {
         match self {
             Self::Regions => ["split by region", "not split"],
             Self::Hoist => ["hoisted", "not hoisted"],
+            Self::Peel => ["its sweep has the last level apart", "its sweep stays whole"],
             Self::Prune => ["removed", "kept"],
             Self::Inline => ["inlined", "not recomputed"],
             Self::Buffer => ["buffered", "updated in place"],

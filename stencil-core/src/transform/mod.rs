@@ -3,6 +3,7 @@
 mod hoist;
 mod in_place;
 mod inline;
+mod peel;
 mod prune;
 mod regions;
 mod rename;
@@ -21,6 +22,12 @@ use crate::table::Footprint;
 pub fn restate(rewriter: &mut Rewriter) {
     regions::store_regions_directly(rewriter);
     hoist::hoist_invariants(rewriter);
+    number_statements(rewriter);
+    peel::peel_last_levels(rewriter);
+    number_statements(rewriter);
+}
+
+fn number_statements(rewriter: &mut Rewriter) {
     let mut origins = (0..).map(StepId);
     rewriter.stencil.body = Node::flat_map(&rewriter.stencil.body, &mut |statement| {
         origins.next().map(|origin| Statement { origin, ..statement.clone() })

@@ -214,7 +214,7 @@ fn a_temporary_gets_a_level_more_to_share_a_loop() {
 #[test]
 fn a_temporary_gets_no_level_that_would_need_a_halo() {
     check_schedule(
-        "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = b[K + 1] * u; }",
+        "let mut t = a; for K in forward(1..) { out = t[K - 1] * u; t = b[K + 1] * table[0]; }",
         expect![[r#"
             // out: not fused: it is computed on other points than the next
             // t: its march has a kernel for each loop: it is part of a sweep
@@ -227,7 +227,7 @@ fn a_temporary_gets_no_level_that_would_need_a_halo() {
                   loop over [IJK]:
                     out = t[K - 1] * u where K >= 1
                   loop over [IJK]:
-                    t = b[K + 1] * u where K >= 1
+                    t = b[K + 1] * check(table[(0 as i64)], faults if (((0 as i64) < 0) | ((0 as i64) >= (table.len() as i64)))) where K >= 1
         "#]],
     );
 }

@@ -1,8 +1,9 @@
 //! The passes from OIR to OIR, each where it fires and where it declines.
 
 use expect_test::expect;
+use stencil_core::{Options, compile};
 
-use crate::harness::check_schedule;
+use crate::harness::{check_schedule, lower};
 
 #[test]
 fn each_region_stores_its_own_value() {
@@ -366,4 +367,64 @@ fn what_a_sweep_changes_is_not_hoisted() {
                   top = out + u
         "#]],
     );
+}
+
+#[test]
+fn a_solver_takes_its_last_level_apart_and_the_others_in_one_loop() {
+    check_schedule(
+        "let mut t = a; for K in forward(1..) { let p = 1.0 / t[K - 1]; t = b * p; out = u * p; }",
+        expect![[r#"
+            // out: its march has a kernel for each loop: it is part of a sweep
+            // t: its sweep has the last level apart: it is not needed there
+            // t: not fused: it is computed on other points than the next
+            // t: fused: with a loop that reads the same
+            // p#2: fused: with what depends on it
+            // p#3: not fused: it is computed on other points than the next
+            // t: a tile's scratch over [IJK], a ring of 3 along K
+            // p#2: a register
+            // p#3: a tile's scratch over [IJK], a ring of 1 along J, a ring of 1 along K
+            tiles along [IJ]:
+              march forward along K:
+                at K+1, march forward along J:
+                  loop over [IJK]:
+                    t = a
+                  loop over [IJK]:
+                    p#2 = 1.0 / t[K - 1]
+                    t = b * p#2 where K >= 1 && K < K.len() - 1
+                    out = u * p#2 where K >= 1 && K < K.len() - 1
+                march forward along J:
+                  loop over [IJK]:
+                    p#3 = 1.0 / t[K - 1]
+                  loop over [IJK]:
+                    t = b * p#3 where K >= 1 && K >= K.len() - 1
+                  loop over [IJK]:
+                    out = u * p#3 where K >= 1 && K >= K.len() - 1
+        "#]],
+    );
+}
+
+fn is_peeled(range: &str, statements: &str) -> bool {
+    let body = format!("let mut t = a; for K in {range} {{ {statements} }}");
+    compile(lower(&body), &Options::default()).decisions().contains("the last level apart")
+}
+
+#[test]
+fn a_last_level_is_peeled_in_either_direction_and_at_either_end() {
+    for range in ["forward(1..)", "forward(1..5)"] {
+        assert!(is_peeled(range, "out = t[K - 1]; t = b * out;"), "{range}");
+    }
+    for range in ["backward(..-1)", "backward(-5..-1)"] {
+        assert!(is_peeled(range, "out = t[K + 1]; t = b * out;"), "{range}");
+    }
+}
+
+#[test]
+fn no_level_is_peeled_that_can_be_had_or_from_a_sweep_that_may_fault_or_branch() {
+    for statements in [
+        "out = t[K - 1] * b; t = b * out;",
+        "out = t[K - 1]; t = b * table[0];",
+        "out = t[K - 1]; if out > 0.0 { t = b; }",
+    ] {
+        assert!(!is_peeled("forward(1..)", statements), "{statements}");
+    }
 }
