@@ -16,6 +16,8 @@ pub struct Options {
     pub fast_math: bool,
     pub rename: bool,
     pub inline: bool,
+    /// Whether a sweep is peeled even where that gains nothing.
+    pub peel_all: bool,
     pub fuse: bool,
     pub share_branches: bool,
     /// Whether a phase may hold more than one stage or loop.
@@ -38,6 +40,7 @@ impl Default for Options {
             fast_math: false,
             rename: true,
             inline: true,
+            peel_all: false,
             fuse: true,
             share_branches: true,
             tile: true,
@@ -74,7 +77,7 @@ pub fn compile(source: Stencil, options: &Options) -> Compiled {
     let fingerprint = source.fingerprint();
     let mut rewriter = Rewriter::new(source);
     if options.inline {
-        transform::restate(&mut rewriter);
+        transform::restate(&mut rewriter, options);
     }
     let source = rewriter.stencil.clone();
     let footprint = analysis::footprint(&source);

@@ -63,6 +63,7 @@ pub fn random_options(rng: &mut Rng) -> Options {
     Options {
         rename: mostly(),
         inline: mostly() && mostly(),
+        peel_all: mostly() && mostly(),
         fuse: mostly(),
         share_branches: mostly(),
         tile: mostly(),

@@ -19,11 +19,11 @@ use crate::oir::{self, Node, Statement};
 use crate::table::Footprint;
 
 /// The passes that make statements with points of their own, and so come before the footprint.
-pub fn restate(rewriter: &mut Rewriter) {
+pub fn restate(rewriter: &mut Rewriter, options: &Options) {
     regions::store_regions_directly(rewriter);
     hoist::hoist_invariants(rewriter);
     number_statements(rewriter);
-    peel::peel_last_levels(rewriter);
+    peel::peel_last_levels(rewriter, options);
     number_statements(rewriter);
 }
 

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use super::Rewriter;
 use crate::analysis::{cost, footprint, samples};
+use crate::compile::Options;
 use crate::decisions::Mechanism;
 use crate::demand::{Demand, Geometry};
 use crate::geometry::{Axis, Block, Interval};
@@ -19,7 +20,7 @@ use crate::table::{Buffer, Cond, Direction, Role, Sweep};
 const MOST_COST: u32 = 160;
 
 /// The statements' origins must number them in order.
-pub fn peel_last_levels(rewriter: &mut Rewriter) {
+pub fn peel_last_levels(rewriter: &mut Rewriter, options: &Options) {
     let stencil = &rewriter.stencil;
     if !stencil.body.iter().any(|node| plain_sweep(stencil, node).is_some()) {
         return;
@@ -28,7 +29,8 @@ pub fn peel_last_levels(rewriter: &mut Rewriter) {
     let mut body = Vec::new();
     for node in std::mem::take(&mut rewriter.stencil.body) {
         let found = plain_sweep(&rewriter.stencil, &node).and_then(|(sweep, statements)| {
-            let (last, target) = sample.level_to_peel(&rewriter.stencil, sweep, &statements)?;
+            let (last, target) =
+                sample.level_to_peel(&rewriter.stencil, sweep, &statements, options)?;
             Some((sweep, statements, last, target))
         });
         let Some((sweep, statements, last, target)) = found else {
@@ -96,6 +98,7 @@ impl Sample {
         stencil: &Stencil,
         sweep: Sweep,
         statements: &[&Statement],
+        options: &Options,
     ) -> Option<(i64, BufferId)> {
         let hull = |statement: &Statement| self.demand.points[statement.origin].hull();
         let levels = statements.iter().map(|one| hull(one)[Axis::K]);
@@ -113,7 +116,8 @@ impl Sample {
             })
         };
         let mut early = statements.iter().filter(|one| hull(one)[Axis::K] == others);
-        let culprit = early.find(|one| others.len() > 1 && needs_more(one))?;
+        let culprit = early.find(|one| others.len() > 1 && needs_more(one));
+        let culprit = culprit.or(statements.first().filter(|_| options.peel_all))?;
         Some((last, culprit.target()?.buffer))
     }
 
