@@ -8,15 +8,17 @@ use std::collections::{HashMap, HashSet};
 use proc_macro2::Span;
 
 use super::axes::of_cond;
-use super::{Hazard, Notes, name, reads};
+use super::{Hazard, Notes, Replayed, name, reads};
 use crate::errors::Errors;
 use crate::front::types::Check;
 use crate::ids::{BufferId, CondId, ExprId};
-use crate::oir::{Expr, Node, Stencil, walk};
-use crate::table::Ty;
+use crate::oir::{Expr, Node, Place, Stencil, walk};
+use crate::table::{Cond, Ty};
 
 /// A condition, and the check that it guards; or a run-time loop, for `None`.
 type Guarded = (CondId, Option<ExprId>);
+/// With the buffer that is read at a neighbour, and that read.
+type Finding = (Guarded, BufferId, Span);
 
 pub fn check(
     stencil: &mut Stencil,
@@ -60,7 +62,7 @@ pub fn check(
     }
 }
 
-pub fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<(Guarded, BufferId, Span)> {
+pub fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<Finding> {
     let data = |cond| stencil.conds.data_conjuncts(cond);
     let mut tainted: HashMap<BufferId, Vec<Guarded>> = HashMap::new();
     let mut statements = Vec::new();
@@ -114,5 +116,43 @@ pub fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<(Guarded, Buf
         };
         found.extend(guarded.filter(differs).map(|&guarded| (guarded, read.buffer, span)));
     }
+    for replay in &notes.replays {
+        let guarded = tainted.get(&replay.buffer).into_iter().flatten();
+        let moved = guarded.filter(|(cond, _)| has_moved(stencil, replay, *cond));
+        let (checks, loops): (Vec<_>, Vec<_>) = moved
+            .map(|&guarded| (guarded, replay.buffer, replay.span))
+            .partition(|((_, check), ..)| check.is_some());
+        let copied = in_copy(stencil, replay, &[&checks[..], &found].concat());
+        found.extend(loops.into_iter().chain(copied));
+    }
     found
+}
+
+/// The copies of those checks, which have their sites.
+fn in_copy(stencil: &Stencil, replay: &Replayed, originals: &[Finding]) -> Vec<Finding> {
+    if originals.is_empty() {
+        return Vec::new();
+    }
+    let site = |id: ExprId| match stencil.exprs[id] {
+        Expr::Checked { site, .. } => Some(site),
+        _ => None,
+    };
+    let is_copy = |place: Place| replay.copies.values().any(|&copy| copy == place.buffer);
+    let copies = stencil.statements().into_iter().filter(|one| one.target().is_some_and(is_copy));
+    let parts = stencil.exprs.reachable(&Vec::from_iter(copies.flat_map(|one| one.roots())));
+    let found = parts.into_iter().filter_map(|id| {
+        let own = Some(site(id)?);
+        let &((cond, _), buffer, span) =
+            originals.iter().find(|((_, check), ..)| check.and_then(site) == own)?;
+        Some(((cond, Some(id)), buffer, span))
+    });
+    found.collect()
+}
+
+/// Whether the copy asks a condition at the neighbour. One from outside the statement stays with the reader.
+fn has_moved(stencil: &Stencil, replay: &Replayed, cond: CondId) -> bool {
+    let is_outer =
+        |leaf: &Cond| matches!(leaf, Cond::Data(mask) if !replay.copies.contains_key(mask));
+    !stencil.conds.leaves(cond).iter().any(is_outer)
+        && !(of_cond(stencil, cond) & replay.along).is_empty()
 }

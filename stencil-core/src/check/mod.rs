@@ -15,6 +15,7 @@ pub use loops::neighbour_in_repeat;
 
 use crate::errors::{Errors, Outcome};
 use crate::front::Lowered;
+use crate::geometry::Axes;
 use crate::ids::{BufferId, CondId, FieldId, IdVec, ScalarId, SiteId};
 use crate::oir::{Expr, Place, Statement, Stencil};
 use crate::table::Cond;
@@ -30,10 +31,21 @@ pub struct Notes {
     /// The fields that are read at a vertical offset which is a run-time position.
     pub offset_at_run_time: HashSet<FieldId>,
     pub hazards: HashMap<SiteId, Hazard>,
+    /// In the order in which they were made.
+    pub replays: Vec<Replayed>,
     /// The scalars that are not constants.
     pub parameters: HashSet<ScalarId>,
     /// In the checking mode, each statement's source text.
     pub texts: Vec<String>,
+}
+
+/// A read at an offset, which a loop has answered with a copy of the statements behind it.
+pub struct Replayed {
+    pub buffer: BufferId,
+    pub along: Axes,
+    /// The copy of each buffer that they assign, masks included.
+    pub copies: HashMap<BufferId, BufferId>,
+    pub span: Span,
 }
 
 /// Something that must not vary.

@@ -13,7 +13,8 @@ use super::index::{Move, Moves, STAY};
 use super::loops::Region;
 use super::lowering::Lowering;
 use super::value::{Flow, Stop};
-use crate::geometry::Axis;
+use crate::check::Replayed;
+use crate::geometry::{Axes, Axis};
 use crate::ids::{BufferId, CondId, ExprId};
 use crate::oir::{Action, Expr, Index, Node, Place, Statement};
 use crate::scalar::{Op, ScalarType};
@@ -107,7 +108,11 @@ impl Lowering<'_> {
             let copy = self.copy_node(node, &replay)?;
             self.push(copy);
         }
-        Ok(self.locals[replay.copies[&buffer]].load)
+        let (load, span) = (self.locals[replay.copies[&buffer]].load, self.span(span));
+        let moved = Axis::ALL.into_iter().filter(|&axis| moves[axis] != Move::By(0));
+        let along = moved.fold(Axes::NONE, |all, axis| all | axis.into());
+        self.notes.replays.push(Replayed { buffer, along, copies: replay.copies, span });
+        Ok(load)
     }
 
     /// The nodes that give the `needed` buffers their values. Adds what these read in the region.
