@@ -6,6 +6,7 @@ mod joints;
 mod levels;
 mod programs;
 mod refusals;
+mod replays;
 mod rows;
 mod searches;
 mod turns;

@@ -92,6 +92,7 @@ fn gathered(a: &Field<f32>, b: &Field<f32>, c: &Field<f32>, sum: &mut Field<f32>
     sum += a[I + 1] * b - c;
 }
 
+/// Every second call tries a brake, until each has had a turn.
 #[test]
 fn every_brake_leaves_each_point_one_update() -> Result<(), Error> {
     let tuning = Tuning::for_threads(1);

@@ -8,17 +8,18 @@ use std::collections::{HashMap, HashSet};
 use proc_macro2::Span;
 
 use super::axes::of_cond;
-use super::{Hazard, Notes, Replayed, name, reads};
+use super::replays::guard_checks_by_their_readers;
+use super::{Hazard, Notes, checks_at, name, reads};
 use crate::errors::Errors;
 use crate::front::types::Check;
 use crate::ids::{BufferId, CondId, ExprId};
-use crate::oir::{Expr, Node, Place, Stencil, walk};
-use crate::table::{Cond, Ty};
+use crate::oir::{Expr, Node, Stencil, walk};
+use crate::table::Ty;
 
 /// A condition, and the check that it guards; or a run-time loop, for `None`.
 type Guarded = (CondId, Option<ExprId>);
-/// With the buffer that is read at a neighbour, and that read.
-type Finding = (Guarded, BufferId, Span);
+/// For each buffer, what its value depends on under the conditions around its declaration.
+pub type Tainted = HashMap<BufferId, Vec<Guarded>>;
 
 pub fn check(
     stencil: &mut Stencil,
@@ -26,18 +27,23 @@ pub fn check(
     checks: &mut Vec<(Check, Span)>,
     errors: &mut Errors,
 ) {
-    let mut unguarded = HashSet::new();
-    for ((_, cause), buffer, span) in read_beyond_guards(stencil, notes) {
+    let (tainted, mut unguarded) = (tainted(stencil, notes), HashSet::new());
+    let read = read_beyond_guards(stencil, &tainted).into_iter();
+    let replayed = notes.replays.iter().filter(|one| one.needs_a_skipped_loop(stencil, &tainted));
+    let found = read
+        .map(|((_, cause), buffer, span)| (cause, buffer, span))
+        .chain(replayed.map(|replay| (None, replay.buffer, replay.span)));
+    for (cause, buffer, span) in found {
         let what = match cause.map(|id| (id, &stencil.exprs[id])) {
             Some((id, Expr::Checked { site, .. })) => {
                 match (notes.hazards[site], stencil.types[stencil.exprs.ty(id)]) {
                     (Hazard::Fixed, _) => {
-                        unguarded.insert(id);
+                        unguarded.insert(*site);
                         continue;
                     }
                     (Hazard::Division, ty @ Ty::Generic(_)) => {
                         checks.push((Check::RealDivision(ty), span));
-                        unguarded.insert(id);
+                        unguarded.insert(*site);
                         continue;
                     }
                     (Hazard::Division, _) => "an integer division",
@@ -54,17 +60,18 @@ pub fn check(
         let help = "compute it before the branch with a value for every point, as in `let q = if d != 0 { a / d } else { 0 };`";
         errors.at(span, problem, help);
     }
+    guard_checks_by_their_readers(stencil, &notes.replays, &tainted);
     // These fail everywhere or nowhere, and their guards would ask for halo.
-    for id in unguarded {
+    for id in checks_at(stencil, |site| unguarded.contains(&site)) {
         if let Expr::Checked { context, .. } = &mut stencil.exprs[id] {
             *context = CondId::TRUE;
         }
     }
 }
 
-pub fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<Finding> {
+pub fn tainted(stencil: &Stencil, notes: &Notes) -> Tainted {
     let data = |cond| stencil.conds.data_conjuncts(cond);
-    let mut tainted: HashMap<BufferId, Vec<Guarded>> = HashMap::new();
+    let mut tainted = Tainted::new();
     let mut statements = Vec::new();
     walk(&stencil.body, &mut |statement, around| {
         for node in around {
@@ -105,54 +112,18 @@ pub fn read_beyond_guards(stencil: &Stencil, notes: &Notes) -> Vec<Finding> {
             *known = all;
         }
     }
+    tainted
+}
 
+pub fn read_beyond_guards(stencil: &Stencil, tainted: &Tainted) -> Vec<(Guarded, BufferId, Span)> {
     let mut found = Vec::new();
-    for &(read, span) in
-        statements.iter().flat_map(|(_, _, reads)| reads).filter(|(read, _)| !read.is_centre())
-    {
+    let all = stencil.statements().into_iter().flat_map(|statement| reads(stencil, statement));
+    for (read, span) in all.filter(|(read, _)| !read.is_centre()) {
         let guarded = tainted.get(&read.buffer).into_iter().flatten();
         let differs = |&&(cond, _): &&Guarded| {
             !(of_cond(stencil, cond) & read.access().moves_along()).is_empty()
         };
         found.extend(guarded.filter(differs).map(|&guarded| (guarded, read.buffer, span)));
     }
-    for replay in &notes.replays {
-        let guarded = tainted.get(&replay.buffer).into_iter().flatten();
-        let moved = guarded.filter(|(cond, _)| has_moved(stencil, replay, *cond));
-        let (checks, loops): (Vec<_>, Vec<_>) = moved
-            .map(|&guarded| (guarded, replay.buffer, replay.span))
-            .partition(|((_, check), ..)| check.is_some());
-        let copied = in_copy(stencil, replay, &[&checks[..], &found].concat());
-        found.extend(loops.into_iter().chain(copied));
-    }
     found
-}
-
-/// The copies of those checks, which have their sites.
-fn in_copy(stencil: &Stencil, replay: &Replayed, originals: &[Finding]) -> Vec<Finding> {
-    if originals.is_empty() {
-        return Vec::new();
-    }
-    let site = |id: ExprId| match stencil.exprs[id] {
-        Expr::Checked { site, .. } => Some(site),
-        _ => None,
-    };
-    let is_copy = |place: Place| replay.copies.values().any(|&copy| copy == place.buffer);
-    let copies = stencil.statements().into_iter().filter(|one| one.target().is_some_and(is_copy));
-    let parts = stencil.exprs.reachable(&Vec::from_iter(copies.flat_map(|one| one.roots())));
-    let found = parts.into_iter().filter_map(|id| {
-        let own = Some(site(id)?);
-        let &((cond, _), buffer, span) =
-            originals.iter().find(|((_, check), ..)| check.and_then(site) == own)?;
-        Some(((cond, Some(id)), buffer, span))
-    });
-    found.collect()
-}
-
-/// Whether the copy asks a condition at the neighbour. One from outside the statement stays with the reader.
-fn has_moved(stencil: &Stencil, replay: &Replayed, cond: CondId) -> bool {
-    let is_outer =
-        |leaf: &Cond| matches!(leaf, Cond::Data(mask) if !replay.copies.contains_key(mask));
-    !stencil.conds.leaves(cond).iter().any(is_outer)
-        && !(of_cond(stencil, cond) & replay.along).is_empty()
 }

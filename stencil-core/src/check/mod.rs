@@ -6,17 +6,18 @@ mod guards;
 mod loops;
 pub mod nan;
 pub(crate) mod needs;
+mod replays;
 
 use std::collections::{HashMap, HashSet};
 
 use proc_macro2::Span;
 
 pub use loops::neighbour_in_repeat;
+pub use replays::Replayed;
 
 use crate::errors::{Errors, Outcome};
 use crate::front::Lowered;
-use crate::geometry::Axes;
-use crate::ids::{BufferId, CondId, FieldId, IdVec, ScalarId, SiteId};
+use crate::ids::{BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId};
 use crate::oir::{Expr, Place, Statement, Stencil};
 use crate::table::Cond;
 
@@ -37,15 +38,6 @@ pub struct Notes {
     pub parameters: HashSet<ScalarId>,
     /// In the checking mode, each statement's source text.
     pub texts: Vec<String>,
-}
-
-/// A read at an offset, which a loop has answered with a copy of the statements behind it.
-pub struct Replayed {
-    pub buffer: BufferId,
-    pub along: Axes,
-    /// The copy of each buffer that they assign, masks included.
-    pub copies: HashMap<BufferId, BufferId>,
-    pub span: Span,
 }
 
 /// Something that must not vary.
@@ -101,6 +93,14 @@ fn reads(stencil: &Stencil, statement: &Statement) -> Vec<(Place, Span)> {
             found.push((Place::centre(mask), statement.span));
         }
     }
+    found
+}
+
+/// The checks that have some sites.
+fn checks_at(stencil: &Stencil, is_wanted: impl Fn(SiteId) -> bool) -> Vec<ExprId> {
+    let roots = stencil.statements().into_iter().flat_map(|statement| statement.roots());
+    let mut found = stencil.exprs.reachable(&Vec::from_iter(roots));
+    found.retain(|&id| matches!(stencil.exprs[id], Expr::Checked { site, .. } if is_wanted(site)));
     found
 }
 

@@ -22,7 +22,9 @@ pub fn add_checks(stencil: &mut Stencil, notes: &Notes) {
         [Statement { value, ..statement.clone() }]
     });
     // A temporary that a neighbour reads has its value whichever way its branch went.
-    for ((branch, check), ..) in guards::read_beyond_guards(stencil, notes) {
+    for ((branch, check), ..) in
+        guards::read_beyond_guards(stencil, &guards::tainted(stencil, notes))
+    {
         if let Some(id) = check
             && let Expr::Checked { context, .. } = &mut stencil.exprs[id]
         {

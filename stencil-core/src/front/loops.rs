@@ -29,7 +29,6 @@ pub struct Loop {
 pub struct Region {
     pub serial: usize,
     pub first_node: usize,
-    pub context: CondId,
 }
 
 /// The integers of a `for` loop.
@@ -48,7 +47,7 @@ impl Lowering<'_> {
         is_sweep: bool,
         lower: impl FnOnce(&mut Self) -> T,
     ) -> (T, Vec<Node>) {
-        let region = Region { serial: usize::MAX, first_node: 0, context: self.context() };
+        let region = Region { serial: usize::MAX, first_node: 0 };
         self.loops.push(Loop { is_sweep, frames: self.frames.len(), region });
         self.bodies.push(Vec::new());
         let lowered = lower(self);

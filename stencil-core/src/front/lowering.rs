@@ -77,6 +77,8 @@ pub struct Lowering<'a> {
     pub path: Vec<CondId>,
     /// The conjunction of each prefix of `path`.
     contexts: Vec<CondId>,
+    /// The `path` of each statement so far, by its origin.
+    pub paths: Vec<Vec<CondId>>,
     pub vertical: Option<Vertical>,
     pub loops: Vec<Loop>,
     /// The statements so far: the stencil's, then those of each of `loops`.
@@ -116,6 +118,7 @@ impl<'a> Lowering<'a> {
             switches: Vec::new(),
             path: Vec::new(),
             contexts: Vec::new(),
+            paths: Vec::new(),
             vertical: None,
             loops: Vec::new(),
             bodies: vec![Vec::new()],
@@ -201,11 +204,8 @@ impl<'a> Lowering<'a> {
     pub fn statement<T>(&mut self, syntax: &dyn ToTokens, lower: impl FnOnce(&mut Self) -> T) -> T {
         self.serial += 1;
         let outer = std::mem::replace(&mut self.statement, self.serial);
-        let region = Region {
-            serial: self.serial,
-            first_node: self.bodies[self.loops.len()].len(),
-            context: self.context(),
-        };
+        let region =
+            Region { serial: self.serial, first_node: self.bodies[self.loops.len()].len() };
         let outer_region = self.swap_region(region);
         let (first_site, first_text) = (self.stencil.sites.len(), self.emitted);
         let lowered = lower(self);
@@ -378,6 +378,7 @@ impl<'a> Lowering<'a> {
     ) -> Statement {
         let origin = StepId(self.emitted as u32);
         self.emitted += 1;
+        self.paths.push(self.path.clone());
         self.texts.iter_mut().for_each(|texts| texts.push(String::new()));
         Statement {
             origin,

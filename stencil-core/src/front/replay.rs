@@ -15,8 +15,8 @@ use super::lowering::Lowering;
 use super::value::{Flow, Stop};
 use crate::check::Replayed;
 use crate::geometry::{Axes, Axis};
-use crate::ids::{BufferId, CondId, ExprId};
-use crate::oir::{Action, Expr, Index, Node, Place, Statement};
+use crate::ids::{BufferId, CondId, ExprId, Id};
+use crate::oir::{Action, Expr, Index, Node, Place, Statement, walk};
 use crate::scalar::{Op, ScalarType};
 use crate::table::{Cond, Repeat};
 
@@ -24,8 +24,10 @@ struct Replay<'a> {
     offsets: [i32; 3],
     /// An `i64` that replaces `K`, if the level is known only at run time.
     level: Option<ExprId>,
-    /// The conditions around the whole statement, which stay where they are.
+    /// The conditions around the declaration of what is read. It has its value wherever they fail, too.
     outer: Vec<CondId>,
+    /// For the mask of each run-time loop, the conditions that hold back some assignment in it.
+    loops: HashMap<BufferId, Vec<CondId>>,
     copies: HashMap<BufferId, BufferId>,
     at: &'a dyn ToTokens,
     span: Span,
@@ -81,7 +83,8 @@ impl Lowering<'_> {
         let mut replay = Replay {
             offsets: moves.map(|step| if let Move::By(by) = step { by } else { 0 }),
             level: level.map(|level| self.snapshot("level", level)),
-            outer: self.stencil.conds.conjuncts(region.context),
+            outer: self.path.iter().copied().take(local.position.path).collect(),
+            loops: HashMap::new(),
             copies: HashMap::new(),
             at,
             span,
@@ -94,6 +97,14 @@ impl Lowering<'_> {
             level.is_some(),
             &mut needed,
         );
+        walk(&nodes, &mut |statement, around| {
+            for node in around {
+                if let Node::Repeat(repeat, _) = node {
+                    let masks = self.stencil.conds.conjuncts(statement.mask);
+                    replay.loops.entry(repeat.active).or_default().extend(masks);
+                }
+            }
+        });
         let mut needed: Vec<_> = needed.into_iter().collect();
         needed.sort_unstable();
         for old in needed {
@@ -205,30 +216,48 @@ impl Lowering<'_> {
             return Err(self.cannot_replay(replay));
         };
         let mask = self.moved_cond(statement.mask, replay);
-        let mut inner = self.stencil.conds.conjuncts(statement.context);
-        inner.retain(|cond| {
-            !replay.outer.contains(cond)
-                && self.masks(*cond).all(|mask| replay.copies.contains_key(&mask))
-        });
-        let inner = self.stencil.conds.all(inner);
-        let context = self.moved_cond(inner, replay);
+        let region = self.region_of(statement, replay);
+        let region = self.moved_cond(region, replay);
+        let mut branches = self.stencil.conds.data_conjuncts(statement.context);
+        branches.retain(|&cond| self.masks(cond).all(|mask| replay.copies.contains_key(&mask)));
+        let branches = self.stencil.conds.all(branches);
+        let branches = self.moved_cond(branches, replay);
+        let context = self.stencil.conds.and(region, branches);
         self.under(context, replay.span, |this| {
             let mut moved = HashMap::new();
             for id in this.stencil.exprs.reachable(&statement.roots()) {
                 let expr = this.stencil.exprs[id].map_operands(|operand| moved[&operand]);
                 moved.insert(id, this.moved_expr(id, expr, replay)?);
             }
+            let mut value = moved[&statement.value];
+            // At a run-time level a region has become a branch on data, which a loop must heed by itself.
+            if replay.loops.contains_key(&target.buffer) && !this.stencil.conds.is_static(region) {
+                let tests = this.stencil.conds.data_conjuncts(region);
+                let tests = this.stencil.conds.all(tests);
+                let is_reached = this.truth(tests, replay.span);
+                value = this.apply(Op::And, &[is_reached, value], replay.span);
+            }
             let target = Place {
                 buffer: replay.copies[&target.buffer],
                 ..target.map_positions(|id| moved[&id])
             };
-            Ok(this.new_statement(
-                Action::Store(target),
-                moved[&statement.value],
-                mask,
-                statement.span,
-            ))
+            Ok(this.new_statement(Action::Store(target), value, mask, statement.span))
         })
+    }
+
+    /// The static conditions without which what is read does not depend on a statement.
+    fn region_of(&mut self, statement: &Statement, replay: &Replay<'_>) -> CondId {
+        let (conds, path) = (&mut self.stencil.conds, &self.paths[statement.origin.index()]);
+        let shared = path.iter().zip(&replay.outer).take_while(|(own, outer)| own == outer).count();
+        let conjuncts =
+            |path: &[CondId]| Vec::from_iter(path.iter().flat_map(|&cond| conds.conjuncts(cond)));
+        let of_loop = statement.target().and_then(|target| replay.loops.get(&target.buffer));
+        let masks = of_loop.cloned().unwrap_or_else(|| conds.conjuncts(statement.mask));
+        let mut tests = conjuncts(&path[..shared]);
+        tests.retain(|test| masks.contains(test));
+        tests.extend(conjuncts(&path[shared..]));
+        tests.retain(|&test| conds.is_static(test));
+        conds.all(tests)
     }
 
     /// `expr` is the node `old` with its operands moved.

@@ -40,7 +40,7 @@ pub fn peel_last_levels(rewriter: &mut Rewriter, options: &Options) {
         let last = sample.onward_from(&mut rewriter.stencil, last, sweep.direction);
         let parts = [rewriter.stencil.conds.negate(last), last];
         body.extend(parts.map(|levels| copy(rewriter, sweep, &statements, levels)));
-        rewriter.decisions.fire(Mechanism::Peel, target, "it is not needed there");
+        rewriter.decisions.fire(Mechanism::Peel, target, "that level has no use for its value");
     }
     rewriter.stencil.body = body;
 }

@@ -325,31 +325,25 @@ fn signatures() {
 }
 
 #[test]
-fn a_sweep_reads_no_level_of_what_only_a_branch_computes() {
-    let in_sweep = |branch: &str| {
-        let call = stencil("for K in forward(..) { out = above(u, m, table); }");
+fn a_sweep_reads_no_level_of_a_loop_that_a_branch_may_skip() {
+    let in_sweep = |test: &str| {
+        let call = stencil("for K in forward(..) { out = above(u, dt); }");
+        let branch = "let mut x = u; while x > 0.3 { x *= 0.5; } x[K + 1]";
         format!(
-            "#[stencil::function] fn above(u: &Field<f64>, m: &Field<i32>, table: &[f64]) -> f64 \
-             {{ if u > 1.0 {{ {branch} }} else {{ 0.0 }} }} {call}"
+            "#[stencil::function] fn above(u: &Field<f64>, dt: f64) -> f64 \
+             {{ if {test} {{ {branch} }} else {{ 0.0 }} }} {call}"
         )
     };
     check(
-        &[
-            "(table[m] + u)[K + 1]",
-            "let q = 7 / m; q[K.at(m)] as f64",
-            "let mut x = u; while x > 0.3 { x *= 0.5; } x[K + 1]",
-        ],
+        &["u > 1.0", "K < 3 || dt > 0.0"],
         in_sweep,
         expect![[r#"
-            > (table[m] + u)[K + 1]
-            `shifted` depends on a run-time index inside a branch on data, and is read at a neighbour, where that branch may not be taken
-            help: compute it before the branch with a value for every point, as in `let q = if d != 0 { a / d } else { 0 };`
-            > let q = 7 / m; q[K.at(m)] as f64
-            `q` depends on an integer division inside a branch on data, and is read at a neighbour, where that branch may not be taken
-            help: compute it before the branch with a value for every point, as in `let q = if d != 0 { a / d } else { 0 };`
-            > let mut x = u; while x > 0.3 { x *= 0.5; } x[K + 1]
-            `x` depends on a run-time loop inside a branch on data, and is read at a neighbour, where that branch may not be taken
-            help: compute it before the branch with a value for every point, as in `let q = if d != 0 { a / d } else { 0 };`
-        "#]],
+        > u > 1.0
+        `x` depends on a run-time loop inside a branch on data, and is read at a neighbour, where that branch may not be taken
+        help: compute it before the branch with a value for every point, as in `let q = if d != 0 { a / d } else { 0 };`
+        > K < 3 || dt > 0.0
+        `x` depends on a run-time loop inside a branch on data, and is read at a neighbour, where that branch may not be taken
+        help: compute it before the branch with a value for every point, as in `let q = if d != 0 { a / d } else { 0 };`
+    "#]],
     );
 }

@@ -375,7 +375,7 @@ fn a_solver_takes_its_last_level_apart_and_the_others_in_one_loop() {
         "let mut t = a; for K in forward(1..) { let p = 1.0 / t[K - 1]; t = b * p; out = u * p; }",
         expect![[r#"
             // out: its march has a kernel for each loop: it is part of a sweep
-            // t: its sweep has the last level apart: it is not needed there
+            // t: its sweep has the last level apart: that level has no use for its value
             // t: not fused: it is computed on other points than the next
             // t: fused: with a loop that reads the same
             // p#2: fused: with what depends on it
