@@ -19,7 +19,6 @@ use crate::errors::{Errors, Outcome};
 use crate::front::Lowered;
 use crate::ids::{BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId};
 use crate::oir::{Expr, Place, Statement, Stencil};
-use crate::table::Cond;
 
 /// What lowering has seen, and OIR does not keep.
 #[derive(Default)]
@@ -88,11 +87,8 @@ fn reads(stencil: &Stencil, statement: &Statement) -> Vec<(Place, Span)> {
             _ => {}
         }
     }
-    for leaf in conds.into_iter().flat_map(|cond| stencil.conds.leaves(cond)) {
-        if let Cond::Data(mask) = leaf {
-            found.push((Place::centre(mask), statement.span));
-        }
-    }
+    let masks = conds.into_iter().flat_map(|cond| stencil.conds.masks(cond));
+    found.extend(masks.map(|mask| (Place::centre(mask), statement.span)));
     found
 }
 

@@ -11,7 +11,6 @@ use super::guards::Tainted;
 use crate::geometry::Axes;
 use crate::ids::{BufferId, CondId, SiteId};
 use crate::oir::{Expr, Statement, Stencil};
-use crate::table::{Cond, Conds};
 
 /// A read at an offset, which a loop has answered with a copy of the statements behind it.
 pub struct Replayed {
@@ -33,7 +32,7 @@ pub fn guard_checks_by_their_readers(
     for replay in replays {
         let guarded = tainted.get(&replay.buffer).into_iter().flatten();
         let own = guarded.filter_map(|&(cond, check)| match stencil.exprs[check?] {
-            Expr::Checked { site, .. } => Some((site, masks(&stencil.conds, cond))),
+            Expr::Checked { site, .. } => Some((site, Vec::from_iter(stencil.conds.masks(cond)))),
             _ => None,
         });
         // Those dropped so far may have been copied again.
@@ -46,7 +45,9 @@ pub fn guard_checks_by_their_readers(
     for id in super::checks_at(stencil, |site| dropped.iter().any(|one| one.0 == site)) {
         if let Expr::Checked { context, site, .. } = &mut stencil.exprs[id] {
             let mut kept = stencil.conds.conjuncts(*context);
-            kept.retain(|&cond| !dropped.contains(&(*site, masks(&stencil.conds, cond))));
+            kept.retain(|&cond| {
+                !dropped.contains(&(*site, Vec::from_iter(stencil.conds.masks(cond))))
+            });
             *context = stencil.conds.all(kept);
         }
     }
@@ -59,7 +60,7 @@ impl Replayed {
         let guarded = tainted.get(&self.buffer).into_iter().flatten();
         guarded.filter(|(_, check)| check.is_none()).any(|&(cond, _)| {
             // One from outside the statement stays with the reader.
-            masks(&stencil.conds, cond).iter().all(|mask| self.copies.contains_key(mask))
+            stencil.conds.masks(cond).all(|mask| self.copies.contains_key(&mask))
                 && self.may_differ(stencil, cond, &self.differing(stencil))
         })
     }
@@ -105,9 +106,4 @@ impl Replayed {
         let of_mask = |mask| if differing.contains(&mask) { self.along } else { Axes::NONE };
         !(stencil.conds.axes(cond, of_mask) & self.along).is_empty()
     }
-}
-
-fn masks(conds: &Conds, cond: CondId) -> Vec<BufferId> {
-    let mask = |leaf| if let Cond::Data(mask) = leaf { Some(mask) } else { None };
-    conds.leaves(cond).into_iter().filter_map(mask).collect()
 }

@@ -88,7 +88,6 @@ pub struct Lowering<'a> {
     /// The number of statements that have begun, and that of the current one.
     serial: usize,
     statement: usize,
-    emitted: usize,
     expansions: usize,
     pub searched: usize,
     pub depth: usize,
@@ -126,7 +125,6 @@ impl<'a> Lowering<'a> {
             exits: Vec::new(),
             serial: 0,
             statement: 0,
-            emitted: 0,
             expansions: 0,
             searched: 0,
             depth: 0,
@@ -180,7 +178,7 @@ impl<'a> Lowering<'a> {
             return Err(Stop::Failed);
         } else if self.stencil.exprs.count() > limits::EXPRESSIONS {
             (limits::EXPRESSIONS, "operations after inlining and unrolling")
-        } else if self.emitted > limits::STATEMENTS {
+        } else if self.paths.len() > limits::STATEMENTS {
             (limits::STATEMENTS, "statements after inlining and unrolling")
         } else if self.expansions > limits::EXPANSIONS {
             (limits::EXPANSIONS, "unrolled iterations and inlined calls")
@@ -207,7 +205,7 @@ impl<'a> Lowering<'a> {
         let region =
             Region { serial: self.serial, first_node: self.bodies[self.loops.len()].len() };
         let outer_region = self.swap_region(region);
-        let (first_site, first_text) = (self.stencil.sites.len(), self.emitted);
+        let (first_site, first_text) = (self.stencil.sites.len(), self.paths.len());
         let lowered = lower(self);
         self.swap_region(outer_region);
         self.statement = outer;
@@ -376,8 +374,7 @@ impl<'a> Lowering<'a> {
         mask: CondId,
         span: Span,
     ) -> Statement {
-        let origin = StepId(self.emitted as u32);
-        self.emitted += 1;
+        let origin = StepId(self.paths.len() as u32);
         self.paths.push(self.path.clone());
         self.texts.iter_mut().for_each(|texts| texts.push(String::new()));
         Statement {

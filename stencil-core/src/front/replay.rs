@@ -141,7 +141,9 @@ impl Lowering<'_> {
                     if statement.target().is_some_and(|target| needed.contains(&target.buffer)) {
                         let mut inputs: Vec<_> =
                             self.stencil.reads(statement).iter().map(|read| read.buffer).collect();
-                        inputs.extend(self.masks(statement.context).filter(|_| with_context));
+                        inputs.extend(
+                            self.stencil.conds.masks(statement.context).filter(|_| with_context),
+                        );
                         needed.extend(
                             inputs.into_iter().filter(|&input| {
                                 self.locals[input].position.serial >= region.serial
@@ -169,13 +171,6 @@ impl Lowering<'_> {
         }
         kept.reverse();
         kept
-    }
-
-    fn masks(&self, cond: CondId) -> impl Iterator<Item = BufferId> + use<> {
-        self.stencil.conds.leaves(cond).into_iter().filter_map(|leaf| match leaf {
-            Cond::Data(mask) => Some(mask),
-            _ => None,
-        })
     }
 
     fn cannot_replay(&mut self, replay: &Replay<'_>) -> Stop {
@@ -219,7 +214,9 @@ impl Lowering<'_> {
         let region = self.region_of(statement, replay);
         let region = self.moved_cond(region, replay);
         let mut branches = self.stencil.conds.data_conjuncts(statement.context);
-        branches.retain(|&cond| self.masks(cond).all(|mask| replay.copies.contains_key(&mask)));
+        branches.retain(|&cond| {
+            self.stencil.conds.masks(cond).all(|mask| replay.copies.contains_key(&mask))
+        });
         let branches = self.stencil.conds.all(branches);
         let branches = self.moved_cond(branches, replay);
         let context = self.stencil.conds.and(region, branches);
@@ -304,7 +301,7 @@ impl Lowering<'_> {
         let mut conjuncts = self.stencil.conds.conjuncts(cond);
         for conjunct in &mut conjuncts {
             // One on a mask from outside the statement is about the point that reads.
-            if self.masks(*conjunct).all(|mask| replay.copies.contains_key(&mask)) {
+            if self.stencil.conds.masks(*conjunct).all(|mask| replay.copies.contains_key(&mask)) {
                 *conjunct = self.moved_formula(*conjunct, replay);
             }
         }

@@ -127,11 +127,7 @@ impl Stencil {
                 _ => {}
             }
         }
-        for leaf in conds.into_iter().flat_map(|cond| self.conds.leaves(cond)) {
-            if let table::Cond::Data(mask) = leaf {
-                places.push(Place::centre(mask));
-            }
-        }
+        places.extend(conds.into_iter().flat_map(|cond| self.conds.masks(cond)).map(Place::centre));
         match &statement.action {
             Action::Store(_) => {}
             Action::Fold { target, .. } => places.push(Place::centre(*target)),

@@ -175,6 +175,14 @@ impl Conds {
         found
     }
 
+    /// The temporaries that a condition reads.
+    pub fn masks(&self, id: CondId) -> impl Iterator<Item = BufferId> + use<> {
+        self.leaves(id).into_iter().filter_map(|leaf| match leaf {
+            Cond::Data(mask) => Some(mask),
+            _ => None,
+        })
+    }
+
     /// The axes that a condition varies along, given those of its data.
     pub fn axes(&self, id: CondId, of_data: impl Fn(BufferId) -> Axes) -> Axes {
         self.leaves(id).into_iter().fold(Axes::NONE, |axes, leaf| match leaf {
