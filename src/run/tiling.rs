@@ -140,7 +140,9 @@ impl Tiling {
         let may_overrun = tiling.repeats_prefetches && tiling.prefetches;
         tiling.brake = (may_overrun && tiling.reads_many_fields(schedule)).then(Brake::default);
         let bytes_ahead = if is_far { 2 * BYTES_AHEAD } else { BYTES_AHEAD };
-        tiling.rows_ahead = (bytes_ahead - 1) / (tiling.length(sizes, Axis::I) * point.max(1)) + 1;
+        let levels = 1 + i64::from(tiling.stages.iter().all(|&id| schedule.stages[id].is_paired));
+        let row = tiling.length(sizes, Axis::I) * point.max(1) * levels;
+        tiling.rows_ahead = (bytes_ahead - 1) / row + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
         tiling
     }

@@ -27,6 +27,19 @@ pub fn leading_rows(compiled: &Compiled, stage: &Stage, loads: Vec<Place>) -> Ve
     leading.into_values().collect()
 }
 
+/// The same on each of the two levels that a pair reaches first. The upper point may read the lower of them
+/// rows before the lower point does.
+pub fn leading_rows_of_pair(
+    compiled: &Compiled,
+    stage: &Stage,
+    mut loads: Vec<Place>,
+) -> Vec<Place> {
+    let upper = leading_rows(compiled, stage, loads.clone());
+    let plane = |place: &Place| (place.buffer, place.index[Axis::K]);
+    loads.retain(|load| upper.iter().all(|row| plane(row) != plane(load)));
+    [leading_rows(compiled, stage, loads), upper].concat()
+}
+
 /// In a convoy, the loops that run everywhere share their rows out by their costs, so that memory is
 /// asked for each once, and steadily. A loop of a region adds only what none of those reads.
 pub fn prefetched(compiled: &Compiled, id: StageId) -> Vec<Place> {

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::point::Point;
-use super::prefetch::{leading_rows, prefetched};
+use super::prefetch::{leading_rows, leading_rows_of_pair, prefetched};
 use super::row::{Blocks, RowLoop, row_loop};
 use super::{name, rust_type, search};
 use crate::Compiled;
@@ -13,7 +13,7 @@ use crate::geometry::{Axis, Interval};
 use crate::ids::StageId;
 use crate::oir::{Literal, Place};
 use crate::scalar::Op;
-use crate::schedule::{Kernel, Link};
+use crate::schedule::Link;
 use crate::table::{Direction, Stage, Work};
 
 /// Two levels of a dearer loop need the 32 registers of AVX-512.
@@ -87,9 +87,8 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
 /// The loop for two levels, if the stage has one. It prefetches for both.
 fn pair(compiled: &Compiled, id: StageId, types: &[Ident]) -> Option<RowLoop> {
     let (stage, kernel) = (&compiled.table.schedule.stages[id], compiled.pairs.get(&id)?);
-    let leading = |kernel: &Kernel| leading_rows(compiled, stage, kernel.loads(&compiled.stencil));
-    let blocks =
-        Blocks { stage, prefetched: [&compiled.kernels[id], kernel].map(leading).concat() };
+    let prefetched = leading_rows_of_pair(compiled, stage, kernel.loads(&compiled.stencil));
+    let blocks = Blocks { stage, prefetched };
     let point = Point::of_levels(compiled, kernel, Some(Axis::I), 2);
     Some(row_loop(&point, &name("pair", id.0), Some(blocks), types))
 }

@@ -155,6 +155,7 @@ fn build_one(
         feeds: None,
         warm_up: 0,
         is_swept: sweep.is_some(),
+        is_paired: false,
         direction: sweep.unwrap_or(Direction::Forward),
         cost: 1,
     };

@@ -81,5 +81,6 @@ pub fn schedule(rewriter: &mut Rewriter, footprint: &Footprint, options: &Option
         convoy::form_convoys(rewriter, &members, marches, &mut schedule);
     }
     let pairs = pair::pair_levels(rewriter, &schedule, &kernels);
+    pairs.keys().for_each(|&id| schedule.stages[id].is_paired = true);
     Scheduled { schedule, chains, pairs, searches, kernels, members }
 }

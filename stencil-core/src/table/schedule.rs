@@ -77,6 +77,8 @@ pub struct Stage {
     pub warm_up: i64,
     /// Whether it is in a sweep, whose stages take turns at each level.
     pub is_swept: bool,
+    /// Whether its kernel takes two levels at once, if the processor's vectors suit that.
+    pub is_paired: bool,
     /// The order in which it must visit levels.
     pub direction: Direction,
     /// Roughly, the number of additions that one point is worth.

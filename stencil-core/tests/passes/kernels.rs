@@ -315,3 +315,14 @@ fn a_flat_star_an_update_and_a_sweep_take_one_level() {
     assert!(!is_paired("out = out[K - 1] + out + out[K + 1] + out[I + 1] + out[J + 1];"));
     assert!(!is_paired(&format!("for K in forward(..) {{ out = out[K - 1] + {TALL}; }}")));
 }
+
+#[test]
+fn a_pair_prefetches_the_row_that_either_point_reaches_first_on_each_level() {
+    let text = rust(&format!("out = {TALL} + u[J + 1];"), Packing::InTurns).replace(' ', "");
+    let pair = text.split_once("unsafefnrun_pair").unwrap().1.split("unsafefnrun<").next().unwrap();
+    let offsets = |row: &str| {
+        let address = pair.split_once(&format!("let{row}=")).unwrap().1;
+        address.split_once("at,").unwrap().1.split(')').next().unwrap().replace("i32", "")
+    };
+    assert_eq!(["soon0", "soon1"].map(offsets), ["0,1,1", "0,0,2"]);
+}
