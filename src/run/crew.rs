@@ -10,11 +10,16 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
+
+use super::workspace::Workspace;
+
 /// How long after a call its helpers stay. Other work in the pool may wait this long for them.
 const LINGER: Duration = Duration::from_micros(200);
 /// How long a helper waits for the others to finish a call.
 const PATIENCE: Duration = Duration::from_millis(20);
-const SPINS_PER_YIELD: usize = 64;
+/// Some microseconds, which outlasts the gap between two calls. A yield takes up to one.
+const SPINS_PER_YIELD: usize = 256;
 /// The end of a call that is running.
 const NEVER: u64 = u64::MAX;
 
@@ -23,21 +28,22 @@ thread_local! {
     static BOARD: Arc<Board> = Arc::new(Board::new());
 }
 
-/// It is given the helper's place: a number from 1, which stays the same while the helper lingers.
-type Job<'a> = &'a (dyn Fn(usize) + Sync);
+/// It is given the helper's place, a number from 1, and its workspace. Both stay the same while the helper lingers.
+type Job<'a> = &'a (dyn Fn(usize, &mut Workspace) + Sync);
 
+/// What a waiting thread watches has its cache line to itself, as a miss between cores can take 0.2 us.
 struct Board {
     /// It is alive from when a seat is taken until that helper has `finished`.
     job: AtomicPtr<Job<'static>>,
     /// How many more helpers may start on the job.
     seats: AtomicUsize,
-    finished: AtomicUsize,
+    finished: CachePadded<AtomicUsize>,
     /// The helpers that watch the board, or are on their way.
     helpers: AtomicUsize,
     /// When the last call ended, in nanoseconds from `epoch`.
-    ended: AtomicU64,
+    ended: CachePadded<AtomicU64>,
     epoch: Instant,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    panic: CachePadded<Mutex<Option<Box<dyn Any + Send>>>>,
 }
 
 /// Runs `own`, and meanwhile `job` up to `helpers` times on other threads.
@@ -82,11 +88,11 @@ impl Board {
         Self {
             job: AtomicPtr::default(),
             seats: AtomicUsize::new(0),
-            finished: AtomicUsize::new(0),
+            finished: CachePadded::default(),
             helpers: AtomicUsize::new(0),
-            ended: AtomicU64::new(0),
+            ended: CachePadded::default(),
             epoch: Instant::now(),
-            panic: Mutex::new(None),
+            panic: CachePadded::default(),
         }
     }
 
@@ -96,9 +102,11 @@ impl Board {
 
     fn help(&self, place: usize) {
         loop {
-            while self.wait_for_seat() {
-                self.take_seat(place);
-            }
+            Workspace::lend_to_helper(|workspace| {
+                while self.wait_for_seat() {
+                    self.take_seat(place, workspace);
+                }
+            });
             self.helpers.fetch_sub(1, SeqCst);
             // A call that started just now has counted on this helper.
             if self.seats.load(SeqCst) == 0 {
@@ -119,11 +127,11 @@ impl Board {
         true
     }
 
-    fn take_seat(&self, place: usize) {
+    fn take_seat(&self, place: usize, workspace: &mut Workspace) {
         if self.seats.try_update(SeqCst, SeqCst, |seats| seats.checked_sub(1)).is_ok() {
             // SAFETY: the job was posted before its seats, and its caller waits for all who took one.
             let job = unsafe { *self.job.load(Relaxed) };
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job(place))) {
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job(place, workspace))) {
                 *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
             }
             self.finished.fetch_add(1, SeqCst);
@@ -146,11 +154,11 @@ mod tests {
         on_threads(3, || {
             for pause in 0..60 {
                 let (all, done) = (Barrier::new(3), AtomicUsize::new(0));
-                let job = |_| {
+                let job = || {
                     all.wait();
                     done.fetch_add(1, SeqCst);
                 };
-                with_helpers(2, &job, || job(0));
+                with_helpers(2, &|_, _| job(), job);
                 assert_eq!(done.into_inner(), 3);
                 std::thread::sleep(LINGER * pause / 30);
             }
@@ -161,7 +169,9 @@ mod tests {
     fn a_call_does_not_wait_for_a_busy_pool() {
         let runs = AtomicUsize::new(0);
         on_threads(1, || {
-            with_helpers(1, &|_| _ = runs.fetch_add(10, SeqCst), || _ = runs.fetch_add(1, SeqCst))
+            with_helpers(1, &|_, _| _ = runs.fetch_add(10, SeqCst), || {
+                _ = runs.fetch_add(1, SeqCst)
+            })
         });
         assert_eq!(runs.into_inner(), 1);
     }
@@ -170,12 +180,12 @@ mod tests {
     fn a_call_within_a_call_runs_alone_and_leaves_the_outer_one_its_helpers() {
         let (both, inner) = (Barrier::new(2), AtomicUsize::new(0));
         let own = || {
-            with_helpers(2, &|_| _ = inner.fetch_add(10, SeqCst), || {
+            with_helpers(2, &|_, _| _ = inner.fetch_add(10, SeqCst), || {
                 _ = inner.fetch_add(1, SeqCst)
             });
             both.wait();
         };
-        on_threads(3, || with_helpers(1, &|_| _ = both.wait(), own));
+        on_threads(3, || with_helpers(1, &|_, _| _ = both.wait(), own));
         assert_eq!(inner.into_inner(), 1);
     }
 
@@ -183,7 +193,7 @@ mod tests {
     #[should_panic(expected = "on a helper")]
     fn a_panic_reaches_the_caller() {
         let both = Barrier::new(2);
-        let job = |_| {
+        let job = |_, _: &mut _| {
             both.wait();
             panic!("on a helper");
         };

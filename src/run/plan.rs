@@ -90,6 +90,8 @@ pub(super) struct Sizes<'a> {
     pub(super) tuning: &'a Tuning,
 }
 
+// Each call changes the counts of its `Arc`, which must not share a cache line with what helpers read.
+#[repr(align(128))]
 pub(super) struct Plan {
     pub(super) key: Key,
     pub(super) lengths: [i64; 3],

@@ -12,6 +12,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
+
 use super::blocks::fence;
 use super::crew::{spin_until, with_helpers};
 use super::workspace::{TileLists, Workspace};
@@ -21,10 +23,8 @@ thread_local! {
     static WENT_BACKWARD: Cell<bool> = const { Cell::new(true) };
 }
 
-/// How many tasks of one thread's range have been taken. It has its cache lines to itself.
-#[derive(Default)]
-#[repr(align(128))]
-pub(super) struct Taken(AtomicI64);
+/// How many tasks of one thread's range have been taken.
+pub(super) type Taken = CachePadded<AtomicI64>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Team {
@@ -64,11 +64,9 @@ impl Team {
             fence();
         };
         // Without memory for a further thread, the others do its share.
-        let help = |place: usize| {
-            if let Some(mut workspace) = Workspace::take(self.scratch_bytes) {
-                let scratch = workspace.start();
+        let help = |place: usize, workspace: &mut Workspace| {
+            if let Some(scratch) = workspace.reserve(self.scratch_bytes) {
                 work(place, &mut workspace.lists, scratch);
-                workspace.give_back();
             }
         };
         with_helpers(threads - 1, &help, || work(0, lists, scratch));
@@ -85,7 +83,7 @@ pub(crate) fn for_each_task(count: usize, task: &(dyn Fn(usize) + Sync)) {
     let work = |place| {
         take(&taken, count as i64, place, false, Duration::ZERO).for_each(|n| task(n as usize))
     };
-    with_helpers(taken.len().saturating_sub(1), &work, || work(0));
+    with_helpers(taken.len().saturating_sub(1), &|place, _| work(place), || work(0));
 }
 
 /// The tasks that the thread at `place` gets: those of its own range, and then what the others leave.
@@ -100,7 +98,7 @@ fn take(
         (taken.len(), (!patience.is_zero()).then(Instant::now), None);
     (place..place + threads).map(move |owner| owner % threads).flat_map(move |owner| {
         let [start, end] = [owner, owner + 1].map(|owner| count * owner as i64 / threads as i64);
-        let (Taken(taken), len) = (&taken[owner], end - start);
+        let (taken, len) = (&taken[owner], end - start);
         if let Some(began) = began.filter(|_| owner != place % threads) {
             let deadline =
                 *deadline.get_or_insert_with(|| Instant::now() + wait(began.elapsed(), patience));
@@ -149,7 +147,7 @@ mod tests {
 
     #[test]
     fn a_patient_thread_waits_as_long_as_it_has_worked_and_then_takes_the_rest() {
-        let (taken, work) = ([0, 1].map(|n| Taken(n.into())), Duration::from_millis(5));
+        let (taken, work) = ([0, 1].map(|n| Taken::new(n.into())), Duration::from_millis(5));
         let (began, mut tasks) = (Instant::now(), take(&taken, 6, 0, false, Duration::MAX));
         assert!(tasks.by_ref().take(3).eq(0..3));
         std::thread::sleep(work);

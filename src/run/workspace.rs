@@ -1,7 +1,7 @@
 //! Scratch memory, kept between calls so that steady ones allocate nothing.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use stencil_core::geometry::Block;
 
@@ -12,7 +12,9 @@ use crate::Error;
 use crate::field::Memory;
 
 /// A thread that waits inside a call may take up another, so these cannot be thread-local.
-static POOL: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
+static CALLERS: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
+/// A helper keeps one from call to call, which must not be one that is large enough for shared temporaries.
+static HELPERS: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
 pub(super) struct Workspace {
@@ -38,34 +40,42 @@ pub(super) struct TileLists {
 }
 
 impl Workspace {
-    /// One whose memory has `bytes` initialised bytes, of any value. `None` if there is no memory.
-    pub(super) fn take(bytes: usize) -> Option<Self> {
+    /// One whose memory has `bytes`, for the thread that calls a stencil.
+    pub(super) fn take_for(stencil: &str, bytes: usize) -> Result<Self, Error> {
         let mut workspace = {
-            let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut pool = lock(&CALLERS);
             let fit = |index: &usize| {
                 (pool[*index].bytes() < bytes, pool[*index].bytes().abs_diff(bytes))
             };
             let best = (0..pool.len()).rev().min_by_key(fit);
             best.map(|index| pool.swap_remove(index)).unwrap_or_default()
         };
-        if workspace.bytes() < bytes {
-            workspace.memory = None;
-            workspace.memory = Some(Memory::try_zeroed(bytes)?);
-        }
-        Some(workspace)
-    }
-
-    pub(super) fn take_for(stencil: &str, bytes: usize) -> Result<Self, Error> {
         let refusal = || {
             Error::refusal(format!(
                 "{stencil}: there is no memory for {bytes} bytes of temporaries"
             ))
         };
-        Self::take(bytes).ok_or_else(refusal)
+        workspace.reserve(bytes).ok_or_else(refusal)?;
+        Ok(workspace)
     }
 
     pub(super) fn give_back(self) {
-        POOL.lock().unwrap_or_else(PoisonError::into_inner).push(self);
+        lock(&CALLERS).push(self);
+    }
+
+    pub(super) fn lend_to_helper(help: impl FnOnce(&mut Self)) {
+        let mut workspace = lock(&HELPERS).pop().unwrap_or_default();
+        help(&mut workspace);
+        lock(&HELPERS).push(workspace);
+    }
+
+    /// The start of `bytes` initialised bytes, of any value. `None` if there is no memory.
+    pub(super) fn reserve(&mut self, bytes: usize) -> Option<*mut u8> {
+        if self.bytes() < bytes {
+            self.memory = None;
+            self.memory = Some(Memory::try_zeroed(bytes)?);
+        }
+        Some(self.start())
     }
 
     /// Starts on a cache line.
@@ -76,4 +86,8 @@ impl Workspace {
     fn bytes(&self) -> usize {
         self.memory.as_ref().map_or(0, Memory::len)
     }
+}
+
+fn lock(pool: &Mutex<Vec<Workspace>>) -> MutexGuard<'_, Vec<Workspace>> {
+    pool.lock().unwrap_or_else(PoisonError::into_inner)
 }
