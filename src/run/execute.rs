@@ -145,8 +145,12 @@ impl Job<'_> {
             patience: tiling.patience,
         };
         let run = |job: &Self, stores: Stores<'_>, lists: &mut TileLists| {
-            team.share_out(tiling.count(), lists, scratch, |number, lists, scratch| {
-                let (tile, buffers) = (tiling.tile(number), stores.of_tile(number));
+            team.share_out(tiling.tasks(), lists, scratch, |task, lists, scratch| {
+                let (number, tile) = tiling.task(task);
+                if tile.is_empty() {
+                    return Ok(());
+                }
+                let buffers = stores.of_tile(number);
                 // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
                 unsafe { run_tile(job, phase, &tile, buffers, lists, scratch) }
             })

@@ -25,6 +25,7 @@ mod plan;
 pub mod program;
 #[cfg(target_arch = "x86_64")]
 mod reals;
+mod rims;
 mod search;
 mod sequence;
 mod shapes;

@@ -19,6 +19,9 @@ use super::crew::{spin_until, with_helpers};
 use super::workspace::{TileLists, Workspace};
 use crate::Error;
 
+/// A backward call reverses so many parts of a range.
+pub(super) const STRETCHES: i64 = 8;
+
 thread_local! {
     static WENT_BACKWARD: Cell<bool> = const { Cell::new(true) };
 }
@@ -120,7 +123,6 @@ fn wait(worked: Duration, patience: Duration) -> Duration {
 
 /// The `number`th of `count` tasks in a backward call. Within a stretch, it still follows memory upwards.
 fn turned(number: i64, count: i64) -> i64 {
-    const STRETCHES: i64 = 8;
     let stretch = (count + STRETCHES - 1) / STRETCHES;
     (count - (number / stretch + 1) * stretch).max(0) + number % stretch
 }

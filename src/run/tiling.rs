@@ -14,6 +14,7 @@ use stencil_core::table::{Phase, Placement, Schedule};
 use super::ahead::Braid;
 use super::brake::{Brake, LEAST_BRAKED};
 use super::plan::Sizes;
+use super::rims::Rims;
 use super::sequence::is_sequence;
 use super::watch::watched;
 
@@ -62,6 +63,7 @@ pub(super) struct Tiling {
     pub(super) threads: usize,
     /// If its threads may keep the fields in last caches of their own, the time that each would take from memory.
     pub(super) patience: Duration,
+    rims: Option<Rims>,
     is_reversed: bool,
     /// For each buffer, the offsets from a tile's own points at which the tile touches it.
     pub(super) touched: BTreeMap<BufferId, Block>,
@@ -116,6 +118,7 @@ impl Tiling {
             brake: None,
             threads,
             patience: Duration::ZERO,
+            rims: None,
             is_reversed: tuning.is_reversed,
             touched,
         };
@@ -129,6 +132,7 @@ impl Tiling {
             }
         }
         tiling.threads = tiling.threads.min(tiling.count() as usize);
+        tiling.rims = Rims::of(&tiling, sizes);
         let point: i64 = tiling.shared(schedule).map(|id| sizes.element(id)).sum();
         if tuning.is_last_cache_near && bytes / 2 <= tuning.last_cache {
             let each = bytes / tiling.threads.max(1) as i64;
@@ -200,6 +204,16 @@ impl Tiling {
         Axis::ALL.into_iter().map(|axis| self.count_along(axis)).product()
     }
 
+    /// The tiles, or their parts, that the threads share out.
+    pub(super) fn tasks(&self) -> i64 {
+        self.rims.map_or_else(|| self.count(), |rims| rims.tasks() * self.threads as i64)
+    }
+
+    /// The number of a task's tile, and its points there, which may be none.
+    pub(super) fn task(&self, number: i64) -> (i64, Block) {
+        self.rims.map_or_else(|| (number, self.tile(number)), |rims| rims.task(number, self))
+    }
+
     fn count_along(&self, axis: Axis) -> i64 {
         (self.area[axis].len() + self.size[axis] - 1) / self.size[axis]
     }
@@ -216,7 +230,7 @@ impl Tiling {
     }
 
     /// The points that a tile has along an axis.
-    fn length(&self, sizes: &Sizes<'_>, axis: Axis) -> i64 {
+    pub(super) fn length(&self, sizes: &Sizes<'_>, axis: Axis) -> i64 {
         self.size[axis].min(sizes.accepted.geometry.domain[axis].len()).max(1)
     }
 
@@ -233,6 +247,11 @@ impl Tiling {
             let grain = if axis == Axis::I && most >= ROW_GRAIN { ROW_GRAIN } else { 1 };
             self.size[axis] = divide_up(size, grain) * grain;
         }
+    }
+
+    /// Whether neighbouring tiles touch the same points.
+    pub(super) fn overlaps(&self, axis: Axis) -> bool {
+        self.touched.values().any(|offsets| offsets[axis].len() > 1)
     }
 
     /// The shortest tile that wastes little on what its neighbours touch too.
