@@ -222,7 +222,7 @@ pub(crate) unsafe fn call_on_host(
         Deferral::Whole => return Ok(()),
         Deferral::Joins(first) => Some(first),
     };
-    let run_stage = |stage: StageId, call: Call<'_>, piece: &Piece| {
+    let run_stage = move |stage: StageId, call: Call<'_>, piece: &Piece| {
         // SAFETY: the executor keeps the promise of `RunStage`, and the processor has `isa`.
         unsafe { compiled.kernels[stage.index()].run(isa, call, piece) }
     };

@@ -23,6 +23,7 @@ use crate::Error;
 pub type RunStage<'a> = dyn Fn(StageId, Call<'_>, &Piece) -> Option<Fault> + Sync + 'a;
 
 /// What all threads of a call see.
+#[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub(super) table: &'a Table,
     pub(super) plan: &'a Plan,
@@ -144,26 +145,26 @@ impl Job<'_> {
             scratch_bytes: self.plan.storage.private_bytes,
             patience: tiling.patience,
         };
-        let run = |job: &Self, stores: Stores<'_>, lists: &mut TileLists| {
-            team.share_out(tiling.tasks(), lists, scratch, |task, lists, scratch| {
+        let run = |job: Self, stores: Stores<'_>, lists: &mut TileLists| {
+            team.share_out(tiling.tasks(), lists, scratch, move |task, lists, scratch| {
                 let (number, tile) = tiling.task(task);
                 if tile.is_empty() {
                     return Ok(());
                 }
                 let buffers = stores.of_tile(number);
                 // SAFETY: the caller's promise; each tile runs once, in its thread's own scratch.
-                unsafe { run_tile(job, phase, &tile, buffers, lists, scratch) }
+                unsafe { run_tile(&job, phase, &tile, buffers, lists, scratch) }
             })
         };
         if let Some(brake) = &tiling.brake {
             let job = |setting| Self { onward: Onward::AsPlanned(setting), ..*self };
-            return brake.time(|setting| run(&job(setting), Stores::alike(buffers), lists));
+            return brake.time(|setting| run(job(setting), Stores::alike(buffers), lists));
         }
         let Some(trial) = &self.plan.storage.trials[phase] else {
-            return run(self, Stores::alike(buffers), lists);
+            return run(*self, Stores::alike(buffers), lists);
         };
         let mut on_trial = std::mem::take(&mut lists.on_trial);
-        let outcome = trial.time(buffers, &mut on_trial, |stores| run(self, stores, lists));
+        let outcome = trial.time(buffers, &mut on_trial, |stores| run(*self, stores, lists));
         lists.on_trial = on_trial;
         outcome
     }

@@ -54,27 +54,32 @@ impl Team {
             return outcome;
         }
         let is_backward = !WENT_BACKWARD.replace(!WENT_BACKWARD.get());
-        let (mut taken, failure) = (std::mem::take(&mut lists.taken), OnceLock::new());
+        let mut taken = std::mem::take(&mut lists.taken);
         taken.clear();
         taken.resize_with(threads, Taken::default);
-        let work = |place: usize, lists: &mut TileLists, scratch: *mut u8| {
-            let numbers = take(&taken, count, place, is_backward, self.patience);
-            for number in numbers.take_while(|_| failure.get().is_none()) {
-                if let Err(error) = task(number, lists, scratch) {
-                    failure.get_or_init(|| error);
+        let (counts, failure) = (&taken[..], CachePadded::new(OnceLock::new()));
+        let first_error = &*failure;
+        // Helpers read it all at once, and apart from what the caller keeps changing on its stack.
+        let work =
+            CachePadded::new(move |place: usize, lists: &mut TileLists, scratch: *mut u8| {
+                let numbers = take(counts, count, place, is_backward, self.patience);
+                for number in numbers.take_while(|_| first_error.get().is_none()) {
+                    if let Err(error) = task(number, lists, scratch) {
+                        first_error.get_or_init(|| error);
+                    }
                 }
-            }
-            fence();
-        };
+                fence();
+            });
+        let work = &*work;
         // Without memory for a further thread, the others do its share.
-        let help = |place: usize, workspace: &mut Workspace| {
+        let help = move |place: usize, workspace: &mut Workspace| {
             if let Some(scratch) = workspace.reserve(self.scratch_bytes) {
                 work(place, &mut workspace.lists, scratch);
             }
         };
         with_helpers(threads - 1, &help, || work(0, lists, scratch));
         lists.taken = taken;
-        failure.into_inner().map_or(Ok(()), Err)
+        failure.into_inner().into_inner().map_or(Ok(()), Err)
     }
 }
 

@@ -78,9 +78,11 @@ impl Trial {
         run: impl FnOnce(Stores<'_>) -> T,
     ) -> T {
         let (streams, began) = (self.state().streams, Instant::now());
-        buffers.clone_into(spare);
-        self.outputs.iter().for_each(|id| spare[id.index()].streams = streams);
-        let outcome = run(Stores([spare, buffers]));
+        if streams {
+            buffers.clone_into(spare);
+            self.outputs.iter().for_each(|id| spare[id.index()].streams = true);
+        }
+        let outcome = run(Stores([if streams { spare } else { buffers }, buffers]));
         self.state().note(began.elapsed().as_secs_f32());
         outcome
     }
