@@ -2,6 +2,7 @@
 
 mod attribute;
 mod flow;
+mod guards;
 mod joints;
 mod levels;
 mod programs;

@@ -9,12 +9,12 @@ use proc_macro2::Span;
 
 use super::axes::of_cond;
 use super::replays::guard_checks_by_their_readers;
-use super::{Hazard, Notes, checks_at, name, reads};
+use super::{Hazard, Notes, name, reads};
 use crate::errors::Errors;
 use crate::front::types::Check;
-use crate::ids::{BufferId, CondId, ExprId};
+use crate::ids::{BufferId, CondId, ExprId, SiteId};
 use crate::oir::{Expr, Node, Stencil, walk};
-use crate::table::Ty;
+use crate::table::{Conds, Ty};
 
 /// A condition, and the check that it guards; or a run-time loop, for `None`.
 type Guarded = (CondId, Option<ExprId>);
@@ -31,19 +31,19 @@ pub fn check(
     let read = read_beyond_guards(stencil, &tainted).into_iter();
     let replayed = notes.replays.iter().filter(|one| one.needs_a_skipped_loop(stencil, &tainted));
     let found = read
-        .map(|((_, cause), buffer, span)| (cause, buffer, span))
+        .map(|((cond, check), buffer, span)| (check.map(|id| (id, cond)), buffer, span))
         .chain(replayed.map(|replay| (None, replay.buffer, replay.span)));
     for (cause, buffer, span) in found {
-        let what = match cause.map(|id| (id, &stencil.exprs[id])) {
-            Some((id, Expr::Checked { site, .. })) => {
+        let what = match cause.map(|(id, cond)| (id, cond, &stencil.exprs[id])) {
+            Some((id, cond, Expr::Checked { site, .. })) => {
                 match (notes.hazards[site], stencil.types[stencil.exprs.ty(id)]) {
                     (Hazard::Fixed, _) => {
-                        unguarded.insert(*site);
+                        unguarded.insert((*site, cond));
                         continue;
                     }
                     (Hazard::Division, ty @ Ty::Generic(_)) => {
                         checks.push((Check::RealDivision(ty), span));
-                        unguarded.insert(*site);
+                        unguarded.insert((*site, cond));
                         continue;
                     }
                     (Hazard::Division, _) => "an integer division",
@@ -61,10 +61,19 @@ pub fn check(
         errors.at(span, problem, help);
     }
     guard_checks_by_their_readers(stencil, &notes.replays, &tainted);
-    // These fail everywhere or nowhere, and their guards would ask for halo.
-    for id in checks_at(stencil, |site| unguarded.contains(&site)) {
-        if let Expr::Checked { context, .. } = &mut stencil.exprs[id] {
-            *context = CondId::TRUE;
+    // These fail everywhere or nowhere, and their values are needed whichever way the neighbour went.
+    drop_guards(stencil, |_, site, cond| unguarded.contains(&(site, cond)));
+}
+
+/// Takes some conjuncts out of the conditions under which checks are made.
+pub fn drop_guards(stencil: &mut Stencil, is_dropped: impl Fn(&Conds, SiteId, CondId) -> bool) {
+    let roots = stencil.statements().into_iter().flat_map(|statement| statement.roots());
+    for id in stencil.exprs.reachable(&Vec::from_iter(roots)) {
+        let Expr::Checked { context, site, .. } = &mut stencil.exprs[id] else { continue };
+        let (dropped, kept): (Vec<_>, Vec<_>) = (stencil.conds.conjuncts(*context).into_iter())
+            .partition(|&cond| is_dropped(&stencil.conds, *site, cond));
+        if !dropped.is_empty() {
+            *context = stencil.conds.all(kept);
         }
     }
 }

@@ -17,7 +17,7 @@ pub use replays::Replayed;
 
 use crate::errors::{Errors, Outcome};
 use crate::front::Lowered;
-use crate::ids::{BufferId, CondId, ExprId, FieldId, IdVec, ScalarId, SiteId};
+use crate::ids::{BufferId, CondId, FieldId, IdVec, ScalarId, SiteId};
 use crate::oir::{Expr, Place, Statement, Stencil};
 
 /// What lowering has seen, and OIR does not keep.
@@ -89,14 +89,6 @@ fn reads(stencil: &Stencil, statement: &Statement) -> Vec<(Place, Span)> {
     }
     let masks = conds.into_iter().flat_map(|cond| stencil.conds.masks(cond));
     found.extend(masks.map(|mask| (Place::centre(mask), statement.span)));
-    found
-}
-
-/// The checks that have some sites.
-fn checks_at(stencil: &Stencil, is_wanted: impl Fn(SiteId) -> bool) -> Vec<ExprId> {
-    let roots = stencil.statements().into_iter().flat_map(|statement| statement.roots());
-    let mut found = stencil.exprs.reachable(&Vec::from_iter(roots));
-    found.retain(|&id| matches!(stencil.exprs[id], Expr::Checked { site, .. } if is_wanted(site)));
     found
 }
 

@@ -3,11 +3,12 @@
 //! A copy asks the statement's own conditions at the neighbour. But a value that is declared in a branch
 //! is needed there whichever way the neighbour went.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use proc_macro2::Span;
 
-use super::guards::Tainted;
+use super::guards::{Tainted, drop_guards};
 use crate::geometry::Axes;
 use crate::ids::{BufferId, CondId, SiteId};
 use crate::oir::{Expr, Statement, Stencil};
@@ -42,15 +43,9 @@ pub fn guard_checks_by_their_readers(
         });
         dropped.extend(Vec::from_iter(copied));
     }
-    for id in super::checks_at(stencil, |site| dropped.iter().any(|one| one.0 == site)) {
-        if let Expr::Checked { context, site, .. } = &mut stencil.exprs[id] {
-            let mut kept = stencil.conds.conjuncts(*context);
-            kept.retain(|&cond| {
-                !dropped.contains(&(*site, Vec::from_iter(stencil.conds.masks(cond))))
-            });
-            *context = stencil.conds.all(kept);
-        }
-    }
+    drop_guards(stencil, |conds, site, cond| {
+        dropped.contains(&(site, Vec::from_iter(conds.masks(cond))))
+    });
 }
 
 impl Replayed {
@@ -58,10 +53,11 @@ impl Replayed {
     /// it might never end.
     pub fn needs_a_skipped_loop(&self, stencil: &Stencil, tainted: &Tainted) -> bool {
         let guarded = tainted.get(&self.buffer).into_iter().flatten();
+        let differing = LazyCell::new(|| self.differing(stencil));
         guarded.filter(|(_, check)| check.is_none()).any(|&(cond, _)| {
             // One from outside the statement stays with the reader.
             stencil.conds.masks(cond).all(|mask| self.copies.contains_key(&mask))
-                && self.may_differ(stencil, cond, &self.differing(stencil))
+                && self.may_differ(stencil, cond, &differing)
         })
     }
 
