@@ -12,4 +12,4 @@ pub use footprint::footprint;
 pub use graph::{Dependence, Graph, Hazard};
 pub use levels::Levels;
 pub use nesting::Nesting;
-pub use samples::samples;
+pub use samples::{Sample, samples};

@@ -1,13 +1,39 @@
 //! Typical calls, on which the compiler tries the walk that the run time makes on real ones.
 
-use crate::demand::Geometry;
-use crate::geometry::{Axes, Axis, Block, Interval};
+use crate::demand::{Demand, Geometry};
+use crate::geometry::{Axes, Axis, Block, Interval, PointSet};
+use crate::ids::{FieldId, IdVec, StepId};
+use crate::oir::{Statement, Stencil};
 use crate::table::{Cond, Footprint, Shift, Switch};
 
 /// Up to this many switches are tried in every combination.
 const EXHAUSTIVE_SWITCHES: usize = 3;
 /// Of more, this many are flipped singly.
 const FLIPPED_SWITCHES: usize = 12;
+
+/// The stencil on one typical call.
+pub struct Sample {
+    pub geometry: Geometry,
+    pub points: IdVec<StepId, PointSet>,
+    boundaries: IdVec<FieldId, Block>,
+}
+
+impl Sample {
+    pub fn new(footprint: &Footprint, geometry: Geometry) -> Self {
+        let demand = Demand::new(footprint, &geometry);
+        let boundaries = demand.boundaries(footprint, &geometry);
+        Self { geometry, points: demand.points, boundaries }
+    }
+
+    /// Whether a statement would, on these points, read only what the fields must hold anyway.
+    pub fn has_halo_for(&self, stencil: &Stencil, statement: &Statement, points: &Block) -> bool {
+        stencil.reads(statement).iter().all(|read| {
+            let (buffer, domain) = (&stencil.buffers[read.buffer], &self.geometry.domain);
+            let reach = read.access().reach(points, buffer.axes, domain, &Block::EMPTY);
+            buffer.role.field().is_none_or(|field| self.boundaries[field].contains(&reach))
+        })
+    }
+}
 
 /// Geometries so roomy that opposite edges do not interact. The first has every switch on.
 pub fn samples(footprint: &Footprint) -> Vec<Geometry> {

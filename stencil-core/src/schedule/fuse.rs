@@ -8,12 +8,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::analysis::{Graph, Nesting, cost, samples};
+use crate::analysis::{Graph, Nesting, Sample, cost, samples};
 use crate::compile::Options;
 use crate::decisions::{Decisions, Mechanism};
-use crate::demand::{Demand, Geometry};
-use crate::geometry::{Axes, Axis, Block, PointSet};
-use crate::ids::{BufferId, CondId, FieldId, IdVec, StepId};
+use crate::geometry::{Axes, Axis, PointSet};
+use crate::ids::{BufferId, CondId, IdVec, StepId};
 use crate::oir::{self, Action, Statement, Stencil};
 use crate::table::{Access, Footprint, Node, Shift};
 use crate::transform::Rewriter;
@@ -52,21 +51,6 @@ pub struct Confinement {
     pub may_stray: bool,
 }
 
-/// The stencil on one typical call.
-struct Sample {
-    domain: Block,
-    points: IdVec<StepId, PointSet>,
-    boundaries: IdVec<FieldId, Block>,
-}
-
-impl Sample {
-    fn new(footprint: &Footprint, geometry: &Geometry) -> Self {
-        let demand = Demand::new(footprint, geometry);
-        let boundaries = demand.boundaries(footprint, geometry);
-        Self { domain: geometry.domain, points: demand.points, boundaries }
-    }
-}
-
 pub fn fuse_statements(
     rewriter: &mut Rewriter,
     graph: &Graph,
@@ -78,7 +62,7 @@ pub fn fuse_statements(
     let statements = stencil.statements();
     let mut fuser = Fuser {
         beyond: beyond_domain(stencil, &statements, nestings),
-        samples: samples(footprint).iter().map(|sample| Sample::new(footprint, sample)).collect(),
+        samples: samples(footprint).into_iter().map(|call| Sample::new(footprint, call)).collect(),
         stencil,
         statements,
         graph,
@@ -326,14 +310,9 @@ impl Fuser<'_> {
         let lacks_little = |points: &PointSet| {
             hull[Axis::K].len() > 1 && all.subtract(points).hull()[Axis::K].len() <= 1
         };
-        let mut reads =
-            group.members.iter().flat_map(|&one| self.stencil.reads(self.statements[one]));
-        points().all(lacks_little)
-            && reads.all(|read| {
-                let buffer = &self.stencil.buffers[read.buffer];
-                let reach = read.access().reach(&hull, buffer.axes, &sample.domain, &Block::EMPTY);
-                buffer.role.field().is_none_or(|field| sample.boundaries[field].contains(&reach))
-            })
+        let has_halo =
+            |&one: &usize| sample.has_halo_for(self.stencil, self.statements[one], &hull);
+        points().all(lacks_little) && group.members.iter().all(has_halo)
     }
 
     /// Whether a statement's value is used only by the same point of a loop.

@@ -7,37 +7,35 @@
 use std::collections::HashMap;
 
 use super::Rewriter;
-use crate::analysis::{cost, footprint, samples};
+use crate::analysis::{Sample, cost, footprint, samples};
 use crate::compile::Options;
 use crate::decisions::Mechanism;
-use crate::demand::{Demand, Geometry};
-use crate::geometry::{Axis, Block, Interval};
-use crate::ids::{BufferId, CondId, FieldId, IdVec};
+use crate::geometry::{Axis, Interval};
+use crate::ids::{BufferId, CondId};
 use crate::oir::{Action, Expr, Node, Place, Statement, Stencil};
 use crate::table::{Buffer, Cond, Direction, Role, Sweep};
-
-/// A dearer sweep would not be one loop anyway.
-const MOST_COST: u32 = 160;
 
 /// The statements' origins must number them in order.
 pub fn peel_last_levels(rewriter: &mut Rewriter, options: &Options) {
     let stencil = &rewriter.stencil;
-    if !stencil.body.iter().any(|node| plain_sweep(stencil, node).is_some()) {
+    if !stencil.body.iter().any(|node| plain_sweep(stencil, node, options).is_some()) {
         return;
     }
-    let sample = Sample::of(stencil);
+    let footprint = footprint(stencil);
+    let sample = Sample::new(&footprint, samples(&footprint).swap_remove(0));
     let mut body = Vec::new();
     for node in std::mem::take(&mut rewriter.stencil.body) {
-        let found = plain_sweep(&rewriter.stencil, &node).and_then(|(sweep, statements)| {
-            let (last, target) =
-                sample.level_to_peel(&rewriter.stencil, sweep, &statements, options)?;
-            Some((sweep, statements, last, target))
-        });
+        let found =
+            plain_sweep(&rewriter.stencil, &node, options).and_then(|(sweep, statements)| {
+                let (last, target) =
+                    level_to_peel(&sample, &rewriter.stencil, sweep, &statements, options)?;
+                Some((sweep, statements, last, target))
+            });
         let Some((sweep, statements, last, target)) = found else {
             body.push(node);
             continue;
         };
-        let last = sample.onward_from(&mut rewriter.stencil, last, sweep.direction);
+        let last = onward_from(&sample, &mut rewriter.stencil, last, sweep.direction);
         let parts = [rewriter.stencil.conds.negate(last), last];
         body.extend(parts.map(|levels| copy(rewriter, sweep, &statements, levels)));
         rewriter.decisions.fire(Mechanism::Peel, target, "that level has no use for its value");
@@ -45,8 +43,12 @@ pub fn peel_last_levels(rewriter: &mut Rewriter, options: &Options) {
     rewriter.stencil.body = body;
 }
 
-/// The node's parts, if it is a sweep that may be copied.
-fn plain_sweep<'a>(stencil: &Stencil, node: &'a Node) -> Option<(Sweep, Vec<&'a Statement>)> {
+/// The node's parts, if it is a sweep that may be copied, and cheap enough to be one loop.
+fn plain_sweep<'a>(
+    stencil: &Stencil,
+    node: &'a Node,
+    options: &Options,
+) -> Option<(Sweep, Vec<&'a Statement>)> {
     let Node::Sweep(sweep, body) = node else { return None };
     let stays = |place: &Place| {
         let Buffer { axes, role, .. } = stencil.buffers[place.buffer];
@@ -68,7 +70,7 @@ fn plain_sweep<'a>(stencil: &Stencil, node: &'a Node) -> Option<(Sweep, Vec<&'a 
     let statements = Node::statements(body);
     let costs = statements.iter().map(|one| cost(stencil, &one.roots(), one.space));
     (body.iter().all(|node| matches!(node, Node::Statement(one) if is_plain(one)))
-        && costs.fold(0, u32::saturating_add) <= MOST_COST)
+        && costs.fold(0, u32::saturating_add) <= options.most_loop_cost)
         .then_some((*sweep, statements))
 }
 
@@ -77,61 +79,41 @@ fn is_local(stencil: &Stencil, buffer: BufferId) -> bool {
     stencil.declarations[buffer].depth > 0
 }
 
-/// The stencil on one typical call.
-struct Sample {
-    geometry: Geometry,
-    demand: Demand,
-    boundaries: IdVec<FieldId, Block>,
+/// The sweep's last level, and the target of a statement that cannot be given it.
+fn level_to_peel(
+    sample: &Sample,
+    stencil: &Stencil,
+    sweep: Sweep,
+    statements: &[&Statement],
+    options: &Options,
+) -> Option<(i64, BufferId)> {
+    let hull = |statement: &Statement| sample.points[statement.origin].hull();
+    let levels = statements.iter().map(|one| hull(one)[Axis::K]);
+    let Interval { start, end } = levels.fold(Interval::EMPTY, Interval::hull);
+    let (last, others) = match sweep.direction {
+        Direction::Forward => (end - 1, Interval::new(start, end - 1)),
+        Direction::Backward => (start, Interval::new(start + 1, end)),
+    };
+    let needs_more = |statement: &Statement| {
+        let points = hull(statement).with(Axis::K, Interval::point(last));
+        !sample.has_halo_for(stencil, statement, &points)
+    };
+    let mut early = statements.iter().filter(|one| hull(one)[Axis::K] == others);
+    let culprit = early.find(|one| others.len() > 1 && needs_more(one));
+    let culprit = culprit.or(statements.first().filter(|_| options.peel_all))?;
+    Some((last, culprit.target()?.buffer))
 }
 
-impl Sample {
-    fn of(stencil: &Stencil) -> Self {
-        let footprint = footprint(stencil);
-        let geometry = samples(&footprint).swap_remove(0);
-        let demand = Demand::new(&footprint, &geometry);
-        Self { boundaries: demand.boundaries(&footprint, &geometry), geometry, demand }
-    }
-
-    /// The sweep's last level, and the target of a statement that cannot be given it.
-    fn level_to_peel(
-        &self,
-        stencil: &Stencil,
-        sweep: Sweep,
-        statements: &[&Statement],
-        options: &Options,
-    ) -> Option<(i64, BufferId)> {
-        let hull = |statement: &Statement| self.demand.points[statement.origin].hull();
-        let levels = statements.iter().map(|one| hull(one)[Axis::K]);
-        let Interval { start, end } = levels.fold(Interval::EMPTY, Interval::hull);
-        let (last, others) = match sweep.direction {
-            Direction::Forward => (end - 1, Interval::new(start, end - 1)),
-            Direction::Backward => (start, Interval::new(start + 1, end)),
-        };
-        let needs_more = |statement: &Statement| {
-            let points = hull(statement).with(Axis::K, Interval::point(last));
-            stencil.reads(statement).iter().any(|read| {
-                let (buffer, domain) = (&stencil.buffers[read.buffer], &self.geometry.domain);
-                let reach = read.access().reach(&points, buffer.axes, domain, &Block::EMPTY);
-                buffer.role.field().is_some_and(|field| !self.boundaries[field].contains(&reach))
-            })
-        };
-        let mut early = statements.iter().filter(|one| hull(one)[Axis::K] == others);
-        let culprit = early.find(|one| others.len() > 1 && needs_more(one));
-        let culprit = culprit.or(statements.first().filter(|_| options.peel_all))?;
-        Some((last, culprit.target()?.buffer))
-    }
-
-    /// The condition that holds from a level on. It counts from the nearer end of the column.
-    fn onward_from(&self, stencil: &mut Stencil, level: i64, direction: Direction) -> CondId {
-        let lowest = level + i64::from(direction == Direction::Backward);
-        let length = self.geometry.lengths[Axis::K];
-        let from_end = 2 * lowest > length;
-        let bound = if from_end { lowest - length } else { lowest };
-        let above = stencil.conds.add(Cond::AtLeast { axis: Axis::K, bound, from_end });
-        match direction {
-            Direction::Forward => above,
-            Direction::Backward => stencil.conds.negate(above),
-        }
+/// The condition that holds from a level on. It counts from the nearer end of the column.
+fn onward_from(sample: &Sample, stencil: &mut Stencil, level: i64, direction: Direction) -> CondId {
+    let lowest = level + i64::from(direction == Direction::Backward);
+    let length = sample.geometry.lengths[Axis::K];
+    let from_end = 2 * lowest > length;
+    let bound = if from_end { lowest - length } else { lowest };
+    let above = stencil.conds.add(Cond::AtLeast { axis: Axis::K, bound, from_end });
+    match direction {
+        Direction::Forward => above,
+        Direction::Backward => stencil.conds.negate(above),
     }
 }
 
