@@ -144,6 +144,7 @@ impl Job<'_> {
             threads: tiling.threads,
             scratch_bytes: self.plan.storage.private_bytes,
             patience: tiling.patience,
+            turn: tiling.turn(),
         };
         let run = |job: Self, stores: Stores<'_>, lists: &mut TileLists| {
             team.share_out(tiling.tasks(), lists, scratch, move |task, lists, scratch| {

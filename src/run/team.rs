@@ -35,9 +35,38 @@ pub(super) struct Team {
     pub(super) scratch_bytes: usize,
     /// A thread is patient if it does its own tasks in less than this.
     pub(super) patience: Duration,
+    pub(super) turn: Turn,
+}
+
+/// What a backward call reverses in each thread's range.
+#[derive(Clone, Copy)]
+pub(super) enum Turn {
+    /// Within one, it still follows memory upwards.
+    Stretches,
+    /// Only so many tasks at each end.
+    Ends(i64),
+}
+
+impl Turn {
+    /// The `number`th of `count` tasks in a backward call.
+    fn task(self, number: i64, count: i64) -> i64 {
+        match self {
+            Self::Stretches => {
+                let stretch = (count + STRETCHES - 1) / STRETCHES;
+                (count - (number / stretch + 1) * stretch).max(0) + number % stretch
+            }
+            Self::Ends(end) if (end..count - end).contains(&number) => number,
+            Self::Ends(_) => count - 1 - number,
+        }
+    }
 }
 
 impl Team {
+    /// One whose threads never wait.
+    pub(super) fn new(threads: usize, scratch_bytes: usize) -> Self {
+        Self { threads, scratch_bytes, patience: Duration::ZERO, turn: Turn::Stretches }
+    }
+
     /// Runs each of the tasks `0..count` once, or stops at an error. The caller works too, with
     /// `lists` and `scratch`; every other thread gets its own.
     pub(super) fn share_out(
@@ -54,6 +83,7 @@ impl Team {
             return outcome;
         }
         let is_backward = !WENT_BACKWARD.replace(!WENT_BACKWARD.get());
+        let turn = is_backward.then_some(self.turn);
         let mut taken = std::mem::take(&mut lists.taken);
         taken.clear();
         taken.resize_with(threads, Taken::default);
@@ -62,7 +92,7 @@ impl Team {
         // Helpers read it all at once, and apart from what the caller keeps changing on its stack.
         let work =
             CachePadded::new(move |place: usize, lists: &mut TileLists, scratch: *mut u8| {
-                let numbers = take(counts, count, place, is_backward, self.patience);
+                let numbers = take(counts, count, place, turn, self.patience);
                 for number in numbers.take_while(|_| first_error.get().is_none()) {
                     if let Err(error) = task(number, lists, scratch) {
                         first_error.get_or_init(|| error);
@@ -89,7 +119,7 @@ pub(crate) fn for_each_task(count: usize, task: &(dyn Fn(usize) + Sync)) {
     let taken =
         Vec::from_iter((0..rayon::current_num_threads().min(count)).map(|_| Taken::default()));
     let work = |place| {
-        take(&taken, count as i64, place, false, Duration::ZERO).for_each(|n| task(n as usize))
+        take(&taken, count as i64, place, None, Duration::ZERO).for_each(|n| task(n as usize))
     };
     with_helpers(taken.len().saturating_sub(1), &|place, _| work(place), || work(0));
 }
@@ -99,7 +129,7 @@ fn take(
     taken: &[Taken],
     count: i64,
     place: usize,
-    is_backward: bool,
+    turn: Option<Turn>,
     patience: Duration,
 ) -> impl Iterator<Item = i64> {
     let (threads, began, mut deadline) =
@@ -116,7 +146,7 @@ fn take(
         }
         std::iter::from_fn(move || {
             let number = taken.try_update(Relaxed, Relaxed, |n| (n < len).then_some(n + 1)).ok()?;
-            Some(start + if is_backward { turned(number, len) } else { number })
+            Some(start + turn.map_or(number, |turn| turn.task(number, len)))
         })
     })
 }
@@ -124,12 +154,6 @@ fn take(
 /// How long a thread waits before it takes another's tasks.
 fn wait(worked: Duration, patience: Duration) -> Duration {
     if worked < patience { worked } else { Duration::ZERO }
-}
-
-/// The `number`th of `count` tasks in a backward call. Within a stretch, it still follows memory upwards.
-fn turned(number: i64, count: i64) -> i64 {
-    let stretch = (count + STRETCHES - 1) / STRETCHES;
-    (count - (number / stretch + 1) * stretch).max(0) + number % stretch
 }
 
 #[cfg(test)]
@@ -140,10 +164,8 @@ mod tests {
 
     /// The order in which a caller takes five tasks, when its helper never comes.
     fn order() -> Vec<i64> {
-        let (team, order) = (
-            Team { threads: 2, scratch_bytes: 0, patience: Duration::MAX },
-            Mutex::new(Vec::new()),
-        );
+        let (team, order) =
+            (Team { patience: Duration::MAX, ..Team::new(2, 0) }, Mutex::new(Vec::new()));
         let note = |number, _: &mut _, _| {
             order.lock().unwrap().push(number);
             Ok(())
@@ -155,7 +177,7 @@ mod tests {
     #[test]
     fn a_patient_thread_waits_as_long_as_it_has_worked_and_then_takes_the_rest() {
         let (taken, work) = ([0, 1].map(|n| Taken::new(n.into())), Duration::from_millis(5));
-        let (began, mut tasks) = (Instant::now(), take(&taken, 6, 0, false, Duration::MAX));
+        let (began, mut tasks) = (Instant::now(), take(&taken, 6, 0, None, Duration::MAX));
         assert!(tasks.by_ref().take(3).eq(0..3));
         std::thread::sleep(work);
         assert!(tasks.eq(4..6) && began.elapsed() >= 2 * work);
@@ -169,11 +191,16 @@ mod tests {
 
     #[test]
     fn a_backward_call_takes_each_task_once() {
-        for count in 1..100 {
-            let mut taken: Vec<_> = (0..count).map(|number| turned(number, count)).collect();
+        for (turn, count) in (1..100).flat_map(|n| [(Turn::Stretches, n), (Turn::Ends(2), n)]) {
+            let mut taken = Vec::from_iter((0..count).map(|number| turn.task(number, count)));
             taken.sort_unstable();
             assert!(taken.into_iter().eq(0..count));
         }
+    }
+
+    #[test]
+    fn a_turn_of_the_ends_leaves_the_middle_in_order() {
+        assert!((0..7).map(|number| Turn::Ends(2).task(number, 7)).eq([6, 5, 2, 3, 4, 1, 0]));
     }
 
     #[test]

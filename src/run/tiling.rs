@@ -16,6 +16,7 @@ use super::brake::{Brake, LEAST_BRAKED};
 use super::plan::Sizes;
 use super::rims::Rims;
 use super::sequence::is_sequence;
+use super::team::Turn;
 use super::watch::watched;
 
 /// The tiles that each thread should get, so that a slow one delays the rest little.
@@ -212,6 +213,10 @@ impl Tiling {
     /// The number of a task's tile, and its points there, which may be none.
     pub(super) fn task(&self, number: i64) -> (i64, Block) {
         self.rims.map_or_else(|| (number, self.tile(number)), |rims| rims.task(number, self))
+    }
+
+    pub(super) fn turn(&self) -> Turn {
+        self.rims.map_or(Turn::Stretches, |rims| rims.turn)
     }
 
     fn count_along(&self, axis: Axis) -> i64 {

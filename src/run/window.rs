@@ -7,7 +7,6 @@
 //! edges, which its neighbours read, keep their new values until all bands are done.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, Id};
@@ -120,11 +119,7 @@ impl Window {
         scratch: *mut u8,
     ) -> Result<(), Error> {
         let (plan, phase) = (job.plan, self.phase);
-        let team = Team {
-            patience: Duration::ZERO,
-            threads: plan.tilings[phase].threads,
-            scratch_bytes: plan.storage.private_bytes,
-        };
+        let team = Team::new(plan.tilings[phase].threads, plan.storage.private_bytes);
         team.share_out(self.bands, lists, scratch, |band, lists, scratch| {
             let ([low, inner, high], mut tiler) = (self.parts(band), Tiler { job, lists, scratch });
             // SAFETY: the caller's promise. Other bands touch no more than the edges, of which only

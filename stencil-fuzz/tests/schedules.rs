@@ -2,13 +2,14 @@
 //!
 //! The stages only note what they are given. These tests are here as they need the compiler too.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use stencil::__private::kernel::{Call, Piece};
 use stencil::__private::{Arguments, Tuning, run_with};
 use stencil::RawField;
 use stencil_core::front::lower_source;
-use stencil_core::geometry::{Axis, Block};
+use stencil_core::geometry::{Axis, Block, PointSet};
 use stencil_core::{Options, compile};
 
 const MEBIBYTE: i64 = 1 << 20;
@@ -107,6 +108,46 @@ fn every_thread_gets_a_tile() {
 #[test]
 fn a_small_domain_is_one_tile() {
     assert_eq!(runs("out = u[I + 1] + u[J + 1];", [8; 3], &machine(64)).len(), 1);
+}
+
+/// The levels of each task, from the lowest up.
+fn depths(body: &str, shape: [usize; 3]) -> Vec<i64> {
+    let tasks = runs(body, shape, &Tuning { last_cache: 1 << 40, ..machine(2) });
+    let levels = tasks.iter().map(|task| (task.block[Axis::K].start, task.block[Axis::K].len()));
+    BTreeMap::from_iter(levels).into_values().collect()
+}
+
+#[test]
+fn the_ends_of_a_threads_share_are_tasks_that_fit_its_cache() {
+    let share = [3, 3, 14, 20, 20, 14, 3, 3];
+    assert_eq!(depths("out = u;", [128, 64, 160]), [share, share].concat());
+}
+
+#[test]
+fn no_rims_are_cut_from_what_is_cached_far_too_large_or_overlapping() {
+    assert_eq!(depths("out = u;", [128, 64, 40]), [5; 8]);
+    assert_eq!(depths("out = u;", [128, 64, 800]), [100; 8]);
+    assert_eq!(depths("out = u[K + 1] + u[J + 1] + u[J - 1];", [128, 64, 160]), [20; 8]);
+}
+
+#[test]
+fn rims_leave_no_point_out_and_repeat_none() {
+    let (mut rng, mut with_rims) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..300 {
+        let shape = [8, rng.usize(1..40), [1, rng.usize(1..60)][rng.usize(..2)]];
+        let (threads, core_cache) = (rng.usize(2..5), 1 << rng.u32(8..15));
+        let near = Tuning { is_last_cache_near: true, least_parallel_work: 1, ..machine(threads) };
+        let without = runs("out = u[I + 1];", shape, &near);
+        let tasks = runs("out = u[I + 1];", shape, &Tuning { core_cache, ..near });
+        let all = tasks.iter().fold(PointSet::default(), |all, task| {
+            assert!(all.intersect(&task.block.into()).is_empty(), "{shape:?}");
+            all.union(&task.block.into())
+        });
+        assert_eq!(all.hull().len() as usize, shape.iter().product());
+        assert_eq!(tasks.iter().map(|task| task.block.len()).sum::<i64>(), all.hull().len());
+        with_rims += usize::from(tasks.len() > without.len());
+    }
+    assert!(with_rims > 20, "{with_rims}");
 }
 
 #[test]
@@ -280,7 +321,7 @@ fn a_wide_gap_or_one_that_could_fault_is_skipped() {
 fn fields_that_fit_the_cores_caches_get_one_tile_for_each() {
     let tuning = Tuning { least_parallel_work: 1, ..machine(2) };
     let tiles = |levels| runs("out = u[J + 1];", [128, 128, levels], &tuning).len();
-    assert_eq!([tiles(8), tiles(32)], [2, 8]);
+    assert_eq!([tiles(8), tiles(32)], [2, 8 + 8], "four tiles and four slices of rims each");
 }
 
 #[test]

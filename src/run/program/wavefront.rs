@@ -5,7 +5,6 @@
 //! Half wedges are left at both ends too, so that there is as much for each thread.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use stencil_core::geometry::{Axis, Block, Interval};
 
@@ -46,9 +45,7 @@ pub(super) unsafe fn run(pass: Pass, tuning: &Tuning) -> Result<(), Error> {
         match pass {
             Pass::Alone(unit) => run_alone(&unit, &mut worker),
             Pass::Tiled(group) => {
-                let team =
-                    Team { threads: tuning.threads, scratch_bytes, patience: Duration::ZERO };
-                run_tiled(group, team, tuning, &mut worker)
+                run_tiled(group, Team::new(tuning.threads, scratch_bytes), tuning, &mut worker)
             }
         }
     };
