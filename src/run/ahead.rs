@@ -3,7 +3,7 @@
 //! Mostly that is a later row. But an Intel server's core gets a fifth more from memory if it reads
 //! several stretches in turn. So a *braid* has some rows prefetch the next as many in four strands.
 //! And on AMD's, prefetches only hold back the core's own in a loop that does little but move memory. They also
-//! drop some prefetches while they wait for many rows, so such a loop *repeats* them.
+//! drop some prefetches while they wait for many rows, so such a loop asks by the rows' [`Source`].
 
 use stencil_core::geometry::Interval;
 
@@ -26,6 +26,15 @@ pub(super) enum Onward {
     AlongJ(i64),
     /// To memory that its buffers' [`Lookahead`]s lead to from row `top`, at a part of [`FULL_PACE`].
     Paced { top: i64, pace: i64 },
+}
+
+/// Where a core of AMD's finds the rows of a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// Also for all other cores.
+    Unknown,
+    LastCache,
+    Memory,
 }
 
 /// Runs of at most `rows` rows, each of which takes `stride` points of memory.
@@ -68,16 +77,15 @@ pub struct Soon {
     phase: u32,
     pace: u32,
     span: u32,
-    is_repeated: bool,
+    source: Source,
     pub(super) is_braided: bool,
     pub(super) brake: Setting,
 }
 
 impl Soon {
-    /// Whether a loop with many rows asks for each line twice.
     #[inline(always)]
-    pub fn is_repeated(self) -> bool {
-        self.is_repeated
+    pub fn source(self) -> Source {
+        self.source
     }
 
     #[inline(always)]
@@ -150,7 +158,7 @@ impl Ahead {
                 phase: 0,
                 pace: FULL_PACE as u32,
                 span,
-                is_repeated: false,
+                source: Source::Unknown,
                 is_braided: false,
                 brake: Setting::OFF,
             },
@@ -207,8 +215,8 @@ impl Ahead {
     }
 
     #[inline]
-    pub(super) fn repeated(mut self, is_repeated: bool) -> Self {
-        self.first.is_repeated = is_repeated;
+    pub(super) fn with_source(mut self, source: Source) -> Self {
+        self.first.source = source;
         self
     }
 

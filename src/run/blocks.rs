@@ -188,6 +188,13 @@ pub fn prefetch_ends<T>(row: *mut T, len: usize, looks_back: bool) {
     prefetch_line(row.wrapping_add(len - 1));
 }
 
+/// Asks for a later line of the same row, or of the next. Further ones would crowd the first cache.
+#[inline(always)]
+pub fn prefetch_near<T>(address: *mut T) {
+    const LINES_AHEAD: usize = 6;
+    prefetch_line(address.wrapping_byte_add(LINES_AHEAD * LINE));
+}
+
 /// Into the second cache, as the first can wait for far fewer lines at once. The address need not be valid.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]

@@ -10,9 +10,9 @@ pub use stencil_core::scalar::Ops;
 use stencil_core::scalar::Value;
 
 use super::ahead::Lookahead;
-pub use super::ahead::Soon;
+pub use super::ahead::{Soon, Source};
 pub use super::blocks::{
-    BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line,
+    BLOCK, Lane, Spared, in_blocks, open, prefetch, prefetch_ends, prefetch_line, prefetch_near,
 };
 pub use super::call::{Compiled, RawTable, Shared};
 pub use super::fold::{fold_row, fold_rows};

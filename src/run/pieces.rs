@@ -4,7 +4,7 @@ use stencil_core::geometry::{Axis, Block, Interval, PointSet};
 use stencil_core::ids::{IdVec, StageId};
 use stencil_core::table::{Access, Schedule, Stage, Work};
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, Source};
 use super::shapes::Accepted;
 
 /// To start a row costs as much as this many points.
@@ -39,8 +39,8 @@ impl Piece {
     }
 
     /// Only tests ask.
-    pub fn repeats_prefetches(&self) -> bool {
-        self.ahead.run_from(0, 0, 1).0.is_repeated()
+    pub fn source(&self) -> Source {
+        self.ahead.run_from(0, 0, 1).0.source()
     }
 
     /// Only tests ask.

@@ -133,7 +133,7 @@ fn ahead(job: &Job<'_>, tiling: &Tiling, stage: &Stage, block: &Block) -> Ahead 
         true => Ahead::through_levels(distance, rows, levels),
         false => Ahead::along_j(distance),
     };
-    let steady = || by(tiling.rows_ahead).repeated(tiling.repeats_prefetches);
+    let steady = || by(tiling.rows_ahead).with_source(tiling.source);
     match (job.onward, tiling.braid) {
         (Onward::AlongJ(rows), _) => Ahead::along_j(rows.max(tiling.rows_ahead)),
         (Onward::Paced { top, pace }, _) => Ahead::paced(rows.start - top, pace),

@@ -11,7 +11,7 @@ use stencil_core::geometry::{Axes, Axis, Block, Interval};
 use stencil_core::ids::{BufferId, Id, RepeatId, StageId};
 use stencil_core::table::{Phase, Placement, Schedule};
 
-use super::ahead::Braid;
+use super::ahead::{Braid, Source};
 use super::brake::{Brake, LEAST_BRAKED};
 use super::plan::Sizes;
 use super::rims::Rims;
@@ -37,6 +37,8 @@ const LONG_STRETCH: i64 = 8192;
 const SHORTEST_ROW: i64 = 256;
 /// To fill a step, a tile may have this many times the rows that fit the cache.
 const MOST_SPILL: i64 = 4;
+/// A thread's share of the last cache is this many times the planes that it may spill there.
+const SHARE_PER_SPILL: i64 = 6;
 /// Run-time levels are taken to spread over this many.
 const LEVELS_SEARCHED: i64 = 8;
 /// The prefetches of all fields together reach at least this far, and twice that from memory. Some cores keep
@@ -59,7 +61,7 @@ pub(super) struct Tiling {
     pub(super) rows_ahead: i64,
     pub(super) braid: Option<Braid>,
     pub(super) prefetches: bool,
-    pub(super) repeats_prefetches: bool,
+    pub(super) source: Source,
     pub(super) brake: Option<Brake>,
     pub(super) threads: usize,
     /// If its threads may keep the fields in last caches of their own, the time that each would take from memory.
@@ -115,7 +117,7 @@ impl Tiling {
             rows_ahead: 1,
             braid: None,
             prefetches: true,
-            repeats_prefetches: false,
+            source: Source::Unknown,
             brake: None,
             threads,
             patience: Duration::ZERO,
@@ -141,11 +143,13 @@ impl Tiling {
         }
         tiling.braid = if is_far && tuning.may_braid { tiling.braid(sizes) } else { None };
         tiling.prefetches = !tiling.is_left_to_processor(sizes);
-        tiling.repeats_prefetches = is_far && tuning.is_last_cache_near;
-        let may_overrun = tiling.repeats_prefetches && tiling.prefetches;
+        if tuning.is_last_cache_near {
+            tiling.source = if is_far { Source::Memory } else { Source::LastCache };
+        }
+        let may_overrun = tiling.source == Source::Memory && tiling.prefetches;
         tiling.brake = (may_overrun && tiling.reads_many_fields(schedule)).then(Brake::default);
         let bytes_ahead = if is_far { 2 * BYTES_AHEAD } else { BYTES_AHEAD };
-        let levels = 1 + i64::from(tiling.stages.iter().all(|&id| schedule.stages[id].is_paired));
+        let levels = 1 + i64::from(tiling.is_paired(schedule));
         let row = tiling.length(sizes, Axis::I) * point.max(1) * levels;
         tiling.rows_ahead = (bytes_ahead - 1) / row + 1;
         tiling.steps = [tuning.points_per_loop, tiling.rows_per_step(sizes), 1];
@@ -195,6 +199,10 @@ impl Tiling {
         let reads = self.stages.iter().flat_map(|&id| &schedule.stages[id].reads);
         let read: BTreeSet<_> = reads.map(|read| read.buffer).collect();
         self.shared(schedule).filter(|id| read.contains(id)).count() >= LEAST_BRAKED
+    }
+
+    fn is_paired(&self, schedule: &Schedule) -> bool {
+        self.stages.iter().all(|&id| schedule.stages[id].is_paired)
     }
 
     fn is_bound_by_memory(&self, schedule: &Schedule) -> bool {
@@ -291,13 +299,20 @@ impl Tiling {
             let fitting = self.length(sizes, Axis::I) * cache / alive;
             self.limit(Axis::I, fitting.max(SHORTEST_ROW));
         }
-        if let Some(rows) = cache.checked_div(self.alive(sizes, &revisited)) {
+        let alive = self.alive(sizes, &revisited);
+        if let Some(rows) = cache.checked_div(alive) {
             // Short steps are dearer than scratch that spills into a near cache.
             let step = if is_near && !self.is_sequence { self.rows_per_step(sizes) } else { 1 };
             let step = step.min(rows.max(1) * MOST_SPILL);
             // To load more of the neighbours' rows costs less than to spill into a far cache.
             let shortest = self.shortest(Axis::J) / if is_near { 1 } else { 2 };
-            let shortest = shortest.max(self.shortest_for_scratch(schedule, Axis::J));
+            let mut shortest = shortest.max(self.shortest_for_scratch(schedule, Axis::J));
+            // If its planes come from a near cache anyway, a taller tile loads fewer of its neighbours' rows.
+            let spills = alive > sizes.tuning.core_cache / shortest;
+            if spills && is_near && self.is_paired(schedule) {
+                let room = sizes.tuning.last_cache / self.threads as i64 / SHARE_PER_SPILL;
+                shortest = (room / alive).clamp(shortest, shortest * MOST_SPILL);
+            }
             self.limit(Axis::J, rows.max(step).max(shortest));
         }
     }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use stencil::__private::kernel::{Call, Piece};
+use stencil::__private::kernel::{Call, Piece, Source};
 use stencil::__private::{Arguments, Tuning, run_with};
 use stencil::RawField;
 use stencil_core::front::lower_source;
@@ -22,7 +22,7 @@ struct Run {
     streams: bool,
     is_braided: bool,
     prefetches: bool,
-    repeats_prefetches: bool,
+    source: Source,
     is_braked: bool,
 }
 
@@ -81,7 +81,7 @@ fn runs_of_calls(
             streams,
             is_braided: piece.is_braided(),
             prefetches: piece.prefetches(),
-            repeats_prefetches: piece.repeats_prefetches(),
+            source: piece.source(),
             is_braked: piece.is_braked(),
         });
         None
@@ -161,6 +161,17 @@ fn the_planes_that_a_tile_reads_again_fit_the_cache() {
 fn a_wide_star_gets_few_rows_rather_than_spill() {
     let star = "out = u[J - 4] + u[J + 4] + u[K - 4] + u[K + 4];";
     assert_eq!(longest(&runs_with_halo(star, [800, 64, 9], 4, &machine(1)), Axis::J), 16);
+}
+
+#[test]
+fn a_pair_that_spills_into_a_near_cache_anyway_gets_tall_tiles() {
+    let rows = |len, last_cache| {
+        let star = "out = u[J + 4] + u[J - 4]; for n in -4..=4 { out += u[K + n]; }";
+        let tuning = Tuning { is_last_cache_near: true, last_cache, ..machine(1) };
+        longest(&runs_with_halo(star, [len, 256, 9], 4, &tuning), Axis::J)
+    };
+    assert_eq!(rows(512, 32 * MEBIBYTE), 128);
+    assert_eq!([rows(256, 32 * MEBIBYTE), rows(512, 2 * MEBIBYTE)], [32; 2]);
 }
 
 #[test]
@@ -269,14 +280,14 @@ fn only_light_loops_over_long_stretches_leave_prefetching_to_amd_cores() {
 }
 
 #[test]
-fn only_amd_cores_repeat_prefetches_and_only_from_memory() {
-    let repeats = |shape, is_last_cache_near| {
+fn only_amd_cores_prefetch_by_the_source_of_their_rows() {
+    let source = |shape, is_last_cache_near| {
         let tuning = Tuning { is_last_cache_near, may_braid: false, ..machine(1) };
-        runs("out = u[K + 1] - u;", shape, &tuning).iter().any(|run| run.repeats_prefetches)
+        runs("out = u[K + 1] - u;", shape, &tuning)[0].source
     };
-    assert!(repeats([512, 512, 8], true));
-    assert!(!repeats([512, 512, 2], true));
-    assert!(!repeats([512, 512, 8], false));
+    assert_eq!(source([512, 512, 8], true), Source::Memory);
+    assert_eq!(source([512, 512, 2], true), Source::LastCache);
+    assert_eq!(source([512, 512, 8], false), Source::Unknown);
 }
 
 /// Whether each of the first two calls has a brake.

@@ -12,11 +12,14 @@ fn rough([i, j, k]: [isize; 3]) -> f32 {
     ((i * 7 + j * j * 3 + k * 11).rem_euclid(23) as f32).sqrt() - 2.0
 }
 
-/// Calls `check` with parts of the rows, first without streaming stores and then with them.
-fn on_all_spans(check: fn([Range<isize>; 3]) -> Result<(), Error>) -> Result<(), Error> {
+/// Calls `check` with parts of the rows, first without streaming stores and then with them; on AMD's cores, and on others.
+fn on_all_spans(check: impl Fn([Range<isize>; 3]) -> Result<(), Error>) -> Result<(), Error> {
     let [len, rows, levels] = SHAPE.map(|len| len as isize);
-    [1 << 30, 0].into_iter().try_for_each(|last_cache| {
-        Tuning { last_cache, ..Tuning::for_threads(1) }.force();
+    let machines = [(1 << 30, true), (0, true), (0, false)];
+    machines.into_iter().try_for_each(|(last_cache, is_last_cache_near)| {
+        let usual = Tuning::for_threads(1);
+        let may_braid = usual.may_braid && !is_last_cache_near;
+        Tuning { last_cache, is_last_cache_near, may_braid, ..usual }.force();
         let spans = (0..17).flat_map(|start| (start + 1..=len).map(move |end| start..end));
         spans.step_by(3).try_for_each(|span| check([span, 0..rows, 0..levels]))
     })
@@ -82,6 +85,35 @@ fn a_pair_of_levels_gets_its_own_points() -> Result<(), Error> {
                 if holds(&domain, at) { value } else { 0.0 },
                 "{at:?} of {domain:?}"
             );
+        }
+        Ok(())
+    })
+}
+
+#[stencil]
+fn leap(u: &Field<f32>, weight: &Field<f32, IJ>, older: &mut Field<f32>) {
+    let mut sum = weight * u[I + 1];
+    for n in 1..=3 {
+        sum = 0.5 * sum + (u[J - n] - u[J + n] + u[K - n] * u[K + n]);
+    }
+    older = sum - older;
+}
+
+#[test]
+fn a_tall_pair_updates_each_point_once_wherever_its_rows_come_from() -> Result<(), Error> {
+    assert!(leap::explain().contains("two levels at once"));
+    let u = Field::from_fn(SHAPE, [1, 3, 3], rough);
+    let weight = Field::from_fn([SHAPE[0], SHAPE[1]], [0; 2], |[i, j]| rough([i, j, 9]));
+    on_all_spans(|domain| {
+        let mut older = u.to_field();
+        leap::on(domain.clone()).run(&u, &weight, &mut older)?;
+        for at @ [i, j, k] in u.positions() {
+            let arms = |n: isize| {
+                u[[i, j - n, k]] - u[[i, j + n, k]] + u[[i, j, k - n]] * u[[i, j, k + n]]
+            };
+            let sum = (1..=3).fold(weight[[i, j]] * u[[i + 1, j, k]], |sum, n| 0.5 * sum + arms(n));
+            let value = if holds(&domain, at) { sum - u[at] } else { u[at] };
+            assert_eq!(older[at], value, "{at:?} of {domain:?}");
         }
         Ok(())
     })

@@ -11,6 +11,7 @@ use quote::quote;
 use super::legs::Body;
 use super::name;
 use super::packs::Packer;
+use crate::geometry::Axis;
 use crate::ids::{BufferId, ExprId};
 use crate::oir::{Expr, Place};
 use crate::scalar::ScalarType;
@@ -104,15 +105,29 @@ impl<'a> Loads<'a> {
         alike.min_by_key(|(along, _)| along.unsigned_abs()).map_or(id, |(_, &nearest)| nearest)
     }
 
+    /// For each level of each buffer, the turn's address in the row that a march along J reaches first.
+    pub fn fronts(&self) -> Vec<TokenStream> {
+        let rows = self.rows.iter().map(|(&(buffer, _, k), row)| ((buffer, k), row));
+        let loads = BTreeMap::from_iter(rows).into_values().filter_map(|row| row.values().next());
+        let has_rows = |id: &&ExprId| {
+            self.body.point.compiled.stencil.buffers[self.places[id].buffer].axes.has(Axis::J)
+        };
+        loads.filter(has_rows).map(|id| self.address(self.bases[id])).collect()
+    }
+
     fn load(&self, id: ExprId) -> TokenStream {
-        let (point, place, packs) = (self.body.point, &self.places[&id], &self.packer.pack);
+        let (packs, address) = (&self.packer.pack, self.address(id));
+        quote!(#packs::load(#address, turn))
+    }
+
+    fn address(&self, id: ExprId) -> TokenStream {
+        let (point, place) = (self.body.point, &self.places[&id]);
         if point.arm(place).is_some() {
-            let address = &self.body.addresses[&id];
-            return quote!(#packs::load(#address, turn));
+            return self.body.addresses[&id].clone();
         }
         let base = self.bases[&id];
         let row = point.written_row(&self.places[&base]).unwrap_or(name("row", base.0));
         let by = split(place).1 as isize - split(&self.places[&base]).1 as isize;
-        quote!(#packs::load(#row.wrapping_add(x).wrapping_offset(#by), turn))
+        quote!(#row.wrapping_add(x).wrapping_offset(#by))
     }
 }

@@ -29,7 +29,7 @@ pub struct Point<'a> {
     kernel: &'a Kernel,
     row: Option<Axis>,
     /// How many levels it computes at once.
-    levels: i32,
+    pub levels: i32,
     stars: BTreeSet<BufferId>,
     /// In a chain, the places that are needed only some rows after `top`.
     late: Option<&'a HashMap<Place, i64>>,

@@ -113,17 +113,26 @@ pub fn row_loop(
 }
 
 impl Blocks<'_> {
-    /// Finds the `n`th row to prefetch as `soonn`, and asks for its ends.
+    /// Finds the `n`th row to prefetch as `soonn`.
     pub fn rows_ahead(&self, point: &Point<'_>) -> TokenStream {
         let rows = self.prefetched.iter().enumerate().map(|(number, place)| {
             let (row, buffer, address) =
                 (name("soon", number), point.buffer(place.buffer), point.address(place));
+            quote!(let #row = #buffer.soon(#address, soon);)
+        });
+        rows.collect()
+    }
+
+    /// Asks for the ends of those rows.
+    pub fn ends(&self) -> TokenStream {
+        let ends = self.prefetched.iter().enumerate().map(|(number, place)| {
             let mut reads = self.stage.reads.iter().filter(|read| read.buffer == place.buffer);
             let looks_back =
                 reads.any(|read| read.offsets()[Axis::I].start < 0) || self.stage.warm_up > 0;
-            quote!(let #row = #buffer.soon(#address, soon); prefetch_ends(#row, len, #looks_back);)
+            let row = name("soon", number);
+            quote!(prefetch_ends(#row, len, #looks_back);)
         });
-        rows.collect()
+        ends.collect()
     }
 
     /// For the `n`th written row, if its old values are of no use to it and its memory is no scratch.
@@ -158,6 +167,7 @@ struct Block {
 
 fn block(point: &Point<'_>, blocks: &Blocks<'_>, written: &[Place]) -> Block {
     let mut block = Block { rows: blocks.rows_ahead(point), ..Block::default() };
+    block.rows.extend(blocks.ends());
     for row in (0..blocks.prefetched.len()).map(|number| name("soon", number)) {
         block.fetch.extend(quote!(prefetch(#row, soon.reached(from));));
     }

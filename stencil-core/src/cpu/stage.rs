@@ -16,9 +16,6 @@ use crate::scalar::Op;
 use crate::schedule::Link;
 use crate::table::{Direction, Stage, Work};
 
-/// Two levels of a dearer loop need the 32 registers of AVX-512.
-const MOST_PAIRED_WITH_AVX2: u32 = 40;
-
 pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let (stage, kernel) = (&compiled.table.schedule.stages[id], &compiled.kernels[id]);
     let row = match stage.work {
@@ -45,7 +42,8 @@ pub fn emit(compiled: &Compiled, id: StageId, types: &[Ident]) -> TokenStream {
     let signature = quote!(<W: Width>(call: Call<'_>, at: [i64; 3], len: usize, top: i64, soon: Soon) -> Option<Fault>);
     let (second, pair) = pair(compiled, id, types)
         .map(|RowLoop { definition, call, in_turns, .. }| {
-            let vector = match in_turns.filter(|_| stage.cost <= MOST_PAIRED_WITH_AVX2) {
+            // Without turns, two levels need the 32 registers of AVX-512.
+            let vector = match in_turns {
                 Some(element) => quote!(if <#element as Ops>::TYPE.is_real() { 32 } else { 64 }),
                 None => quote!(64),
             };

@@ -2,7 +2,8 @@
 //!
 //! Condition: the loop is a [`Body`] along I without legs, and packs have all of its operations.
 //! Rewrite: one loop takes a cache line at each *turn*, with one pointer for each row, and starts its
-//! longest chains of operations first.
+//! longest chains of operations first. With AVX2, a *tall* pair computes and stores one level before the other, and
+//! loads what they share twice: the first cache has it, while the registers could not.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +20,10 @@ use super::{name, rust_type};
 use crate::ids::ExprId;
 
 /// A loop that loads more rows can keep a core's queue of misses full, and then a prefetch may be dropped.
+/// To repeat it gains only on the cores that have AVX-512.
 const MOST_ROWS_FETCHED_ONCE: usize = 8;
+/// A pair that loads more rows is tall.
+const MOST_ROWS_TOGETHER: usize = 16;
 
 /// A loop's work in one turn.
 pub struct Turn {
@@ -28,11 +32,19 @@ pub struct Turn {
     packs: TokenStream,
     /// Finds the rows that it loads.
     rows: TokenStream,
-    /// Computes the turn that starts at `x`.
+    /// Starts the turn at `x`.
+    start: TokenStream,
     values: TokenStream,
     /// For each written row.
     results: Vec<TokenStream>,
     may_repeat_prefetches: bool,
+    tall: Option<Tall>,
+}
+
+struct Tall {
+    /// The values of each level alone.
+    levels: [TokenStream; 2],
+    fronts: Vec<TokenStream>,
 }
 
 /// What a turn does for the rows that it writes.
@@ -40,7 +52,7 @@ pub struct Turn {
 struct Outputs {
     before: TokenStream,
     fetch: TokenStream,
-    stores: TokenStream,
+    stores: Vec<TokenStream>,
     /// For each buffer that may stream, the variable that tells whether it does.
     flags: BTreeSet<Ident>,
 }
@@ -50,14 +62,24 @@ impl Turn {
     pub fn new(body: &Body<'_>, start: &TokenStream) -> Option<Self> {
         let packer = Packer::new(body, &body.whole(), &quote!(W::Packs))?;
         let (loads, element) = (Loads::new(body, &packer)?, rust_type(packer.real));
-        let values = longest_first(body).into_iter().map(|id| {
-            let (value, text) = (value(id), loads.packs(id).or_else(|| packer.native(id))?);
-            Some(quote!(let #value = #text;))
-        });
-        let values = values.collect::<Option<TokenStream>>()?;
+        let spell = |roots: &[ExprId]| {
+            let values = longest_first(body, roots).into_iter().map(|id| {
+                let (value, text) = (value(id), loads.packs(id).or_else(|| packer.native(id))?);
+                Some(quote!(let #value = #text;))
+            });
+            values.collect::<Option<TokenStream>>()
+        };
+        let tall = match body.stored[..] {
+            [lower, upper] if body.point.levels == 2 && loads.row_count() > MOST_ROWS_TOGETHER => {
+                Some(Tall { levels: [spell(&[lower])?, spell(&[upper])?], fronts: loads.fronts() })
+            }
+            _ => None,
+        };
         Some(Self {
             rows: loads.rows(),
-            values: quote!(let (from, n) = (x, 0_usize); #start #values),
+            start: quote!(let (from, n) = (x, 0_usize); #start),
+            values: spell(&body.stored)?,
+            tall,
             results: body.stored.iter().map(|&id| packer.operand(id)).collect::<Option<_>>()?,
             element,
             packs: packer.pack.clone(),
@@ -74,13 +96,13 @@ impl Turn {
         short: &TokenStream,
         other: &TokenStream,
     ) -> TokenStream {
-        let Self { element, packs, rows, values, results, may_repeat_prefetches } = self;
+        let Self { element, packs, rows, start, results, .. } = self;
         let last = name("w", results.len() - 1);
         let Outputs { before, fetch, stores, flags } = self.outputs(point, blocks, &last);
         let fetched = blocks.prefetched.len();
         let soon = Vec::from_iter((0..fetched).map(|number| name("soon", number)));
         let fetch = blocks.if_wanted(quote!(#(prefetch_line(#soon.wrapping_add(ahead));)* #fetch));
-        let again = may_repeat_prefetches.then(|| quote!(if soon.is_repeated() { #fetch }));
+        let [ends, work] = self.work(blocks.ends(), &fetch, &stores);
         let (ahead, may_stream, flags) =
             (blocks.rows_ahead(point), !flags.is_empty(), flags.iter());
         // The addresses come before any test, so that LLVM may hoist what they load.
@@ -89,6 +111,7 @@ impl Turn {
             if const { W::BYTES >= 32 && <#element as Ops>::TYPE.is_real() } {
                 #rows
                 #ahead
+                #ends
                 #(let #soon = hidden(#soon);)*
                 #before
                 if const { #packs::SHORTEST > 0 } && len < #packs::SHORTEST {
@@ -96,15 +119,42 @@ impl Turn {
                     break 'row #short;
                 }
                 #packs::in_turns::<#may_stream, #fetched>(#last, len, soon, false #(| #flags)*, #[inline(always)] move |x, ahead, turn| {
-                    #fetch
-                    #values
-                    #stores
-                    #again
+                    #start
+                    #work
                 });
                 break 'row None;
             }
             #other
         })
+    }
+
+    /// The prefetches before a row, and all of a turn.
+    fn work(
+        &self,
+        ends: TokenStream,
+        fetch: &TokenStream,
+        stores: &[TokenStream],
+    ) -> [TokenStream; 2] {
+        let (values, is_far) = (&self.values, quote!(soon.source() == Source::Memory));
+        let again =
+            self.may_repeat_prefetches.then(|| quote!(if W::BYTES > 32 && #is_far { #fetch }));
+        let together = quote!(#fetch #values #(#stores)* #again);
+        let (Some(Tall { levels: [lower, upper], fronts }), [first, second]) = (&self.tall, stores)
+        else {
+            return [ends, together];
+        };
+        // So many rows keep the queue of misses full, and requests for later ones would only wait in it.
+        let fetch = quote! {
+            match soon.source() {
+                Source::Unknown => { #fetch }
+                Source::LastCache => {}
+                Source::Memory => { #(prefetch_near(#fronts);)* }
+            }
+        };
+        [
+            quote!(if W::BYTES > 32 || soon.source() == Source::Unknown { #ends }),
+            quote!(if const { W::BYTES > 32 } { #together } else { #lower #first #fetch #upper #second }),
+        ]
     }
 
     fn outputs(&self, point: &Point<'_>, blocks: &Blocks<'_>, last: &Ident) -> Outputs {
@@ -131,7 +181,7 @@ impl Turn {
                 );
                 streams = quote!(#flag);
             }
-            all.stores.extend(
+            all.stores.push(
                 quote!(#packs::store::<#updates>(#result, #row.wrapping_add(x), turn, #streams);),
             );
         }
@@ -139,8 +189,8 @@ impl Turn {
     }
 }
 
-/// The values that vary along a loop, each just before its first use. LLVM mostly keeps this order.
-fn longest_first(body: &Body<'_>) -> Vec<ExprId> {
+/// The varying values that `roots` need, each just before its first use. LLVM mostly keeps this order.
+fn longest_first(body: &Body<'_>, roots: &[ExprId]) -> Vec<ExprId> {
     let exprs = &body.point.compiled.stencil.exprs;
     let mut cycles = BTreeMap::new();
     for id in body.whole().computed {
@@ -154,7 +204,7 @@ fn longest_first(body: &Body<'_>) -> Vec<ExprId> {
         ids.sort_by_key(|&id| (cycles[&id], Reverse(id)));
         ids
     };
-    let mut pending = longest_last(&body.stored, &done);
+    let mut pending = longest_last(roots, &done);
     while let Some(id) = pending.pop() {
         let missing = longest_last(&exprs[id].operands(), &done);
         if missing.is_empty() {

@@ -292,7 +292,7 @@ fn a_turn_starts_its_longest_chain_first() {
 fn only_a_turn_of_many_rows_can_repeat_its_prefetches() {
     let repeats = |reach| {
         let body = format!("out = u; for n in 1..={reach} {{ out += u[J - n] + u[J + n]; }}");
-        rust(&body, Packing::InTurns).contains("is_repeated")
+        rust(&body, Packing::InTurns).contains("Source :: Memory")
     };
     assert_eq!([3, 4].map(repeats), [false, true]);
 }
@@ -314,6 +314,15 @@ fn a_flat_star_an_update_and_a_sweep_take_one_level() {
     assert!(!is_paired(&format!("out = {TALL}; for n in 1..=3 {{ out += u[J - n] + u[J + n]; }}")));
     assert!(!is_paired("out = out[K - 1] + out + out[K + 1] + out[I + 1] + out[J + 1];"));
     assert!(!is_paired(&format!("for K in forward(..) {{ out = out[K - 1] + {TALL}; }}")));
+}
+
+#[test]
+fn only_a_pair_of_many_rows_is_tall_and_prefetches_each_plane_nearby() {
+    let planes = |arm| {
+        let body = format!("out = u; for n in 1..=2 {{ out += u[K - n] + u[K + n]{arm}; }}");
+        rust(&body, Packing::InTurns).matches("prefetch_near").count()
+    };
+    assert_eq!(["", " + u[J - n] + u[J + n] + u1 + u2"].map(planes), [0, 10]);
 }
 
 #[test]
