@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use crate::geometry::{Axes, Axis};
 use crate::ids::ExprId;
 use crate::oir::{Expr, Index, Stencil};
+use crate::scalar::Op;
 
+/// The longest chain of operations that a processor overlaps well with the next points'.
+pub const OVERLAPPED_CYCLES: u32 = 45;
 /// Roughly, how many points share what is computed once for a row.
 const ROW: u32 = 32;
 
@@ -18,6 +21,15 @@ pub fn cost(stencil: &Stencil, roots: &[ExprId], space: Axes) -> u32 {
         chosen.map(|&id| stencil.exprs[id].cost()).sum()
     };
     total(true) + total(false) / ROW
+}
+
+/// Roughly, in cycles.
+pub fn latency(expr: &Expr) -> u32 {
+    match expr {
+        Expr::Apply(Op::Add | Op::Sub | Op::Mul, _) => 3,
+        Expr::Apply(..) | Expr::Select(_) | Expr::Cast(_) => 3 * expr.cost() / 2,
+        _ => 0,
+    }
 }
 
 /// Those of `nodes` that change along a row. The nodes come after their operands.

@@ -7,7 +7,7 @@ mod levels;
 mod nesting;
 mod samples;
 
-pub use cost::{cost, varying};
+pub use cost::{OVERLAPPED_CYCLES, cost, latency, varying};
 pub use footprint::footprint;
 pub use graph::{Dependence, Graph, Hazard};
 pub use levels::Levels;

@@ -13,13 +13,11 @@ use quote::quote;
 use super::packs::{Packing, whole_packs};
 use super::point::{Point, value};
 use super::{name, rust_type};
+use crate::analysis::{OVERLAPPED_CYCLES, latency};
 use crate::ids::ExprId;
-use crate::oir::Expr;
-use crate::scalar::{Op, ScalarType};
+use crate::scalar::ScalarType;
 use crate::table::Ty;
 
-/// The least cycles of a leg.
-const CYCLES: u32 = 45;
 /// The least cost of a loop, for each value that a leg receives.
 const COST_PER_RECEIVED: usize = 6;
 
@@ -119,7 +117,7 @@ fn cut(point: &Point<'_>, varying: &BTreeSet<ExprId>, stored: &[ExprId]) -> Opti
         }
     }
     let total = u64::from(remaining.values().copied().max()?);
-    let count = Some(total / u64::from(CYCLES)).filter(|&count| count > 1)?;
+    let count = Some(total / u64::from(OVERLAPPED_CYCLES)).filter(|&count| count > 1)?;
     let home = |id: ExprId| {
         let middle = u64::from(remaining[&id] + latency(&exprs[id]) / 2);
         (count - 1 - middle * count / (total + 1)) as usize
@@ -152,13 +150,4 @@ fn cut(point: &Point<'_>, varying: &BTreeSet<ExprId>, stored: &[ExprId]) -> Opti
     let cost: u32 = varying.iter().map(|&id| exprs[id].cost()).sum();
     let received: usize = legs.iter().map(|leg| leg.received.len()).sum();
     (legs.len() > 1 && COST_PER_RECEIVED * received <= cost as usize).then_some(legs)
-}
-
-/// Roughly, in cycles.
-pub fn latency(expr: &Expr) -> u32 {
-    match expr {
-        Expr::Apply(Op::Add | Op::Sub | Op::Mul, _) => 3,
-        Expr::Apply(..) | Expr::Select(_) | Expr::Cast(_) => 3 * expr.cost() / 2,
-        _ => 0,
-    }
 }

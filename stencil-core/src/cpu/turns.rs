@@ -11,12 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::legs::{Body, latency};
+use super::legs::Body;
 use super::loads::Loads;
 use super::packs::Packer;
 use super::point::{Point, value};
 use super::row::{Blocks, Outlet};
 use super::{name, rust_type};
+use crate::analysis::latency;
 use crate::ids::ExprId;
 
 /// A loop that loads more rows can keep a core's queue of misses full, and then a prefetch may be dropped.

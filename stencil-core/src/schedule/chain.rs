@@ -3,12 +3,13 @@
 //! Pattern: all stages but the last only *feed* later ones, through rings of rows.
 //! Condition: none can fault or tests its position, and the feeders read nothing that the last writes.
 //! Rewrite: each stage is shifted by its lead, and shares a loop with those before it unless it reads
-//! their newest row at a neighbour. The kernel starts some rows early, to fill the rings.
+//! their newest row at a neighbour, or would wait too long for it. The kernel starts some rows early, to fill the rings.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::rows::RowMarch;
 use super::{Kernel, Members};
+use crate::analysis::{OVERLAPPED_CYCLES, latency};
 use crate::compile::Options;
 use crate::decisions::Mechanism;
 use crate::geometry::{Axes, Axis, Block, Interval};
@@ -196,6 +197,30 @@ impl Chainer<'_> {
             && group.iter().all(fits)
             && group.iter().chain([next]).map(cost).sum::<i64>()
                 <= self.options.most_loop_cost.into()
+            && !self.waits_too_long(group, next)
+    }
+
+    /// Whether a processor would overlap their points in two loops, but not in one.
+    fn waits_too_long(&self, group: &[Member], next: &Member) -> bool {
+        let apart = self.cycles(group).max(self.cycles([next]));
+        (apart..self.cycles(group.iter().chain([next]))).contains(&OVERLAPPED_CYCLES)
+    }
+
+    /// Of the longest chain of operations in a loop that these share.
+    fn cycles<'m>(&self, members: impl IntoIterator<Item = &'m Member>) -> u32 {
+        let (exprs, mut stored) = (&self.rewriter.stencil.exprs, HashMap::new());
+        for Member { link: Link { kernel, .. }, .. } in members {
+            let mut ready = HashMap::new();
+            for id in exprs.reachable(&kernel.roots()) {
+                let start = match &exprs[id] {
+                    Expr::Load(place) => stored.get(place).copied(),
+                    expr => expr.operands().iter().map(|operand| ready[operand]).max(),
+                };
+                ready.insert(id, start.unwrap_or(0) + latency(&exprs[id]));
+            }
+            stored.extend(kernel.stores.iter().map(|(place, value)| (*place, ready[value])));
+        }
+        stored.into_values().max().unwrap_or(0)
     }
 
     fn merge(&mut self, group: &[Member], rings: &[BufferId]) -> Link {

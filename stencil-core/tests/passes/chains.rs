@@ -56,6 +56,17 @@ fn the_newest_row_at_a_neighbour_takes_a_second_loop() {
 }
 
 #[test]
+fn loops_stay_apart_if_only_together_their_operations_wait_too_long() {
+    let loops = |first, second| {
+        let body = format!("let t = {first}; let d = t[J + 1] - t[J - 1]; out = {second};");
+        chains(&body).matches("from row").count()
+    };
+    assert_eq!(loops("(u / a).sqrt()", "1.0 / d"), 1);
+    assert_eq!(loops("(u / a).sqrt()", "(1.0 / d).sqrt()"), 2);
+    assert_eq!(loops("u.exp()", "(1.0 / d).sqrt()"), 1);
+}
+
+#[test]
 fn a_march_that_can_fault_is_no_chain() {
     expect![[r#"
         out: its march is no chain: a loop can fault

@@ -322,7 +322,7 @@ fn only_a_pair_of_many_rows_is_tall_and_prefetches_each_plane_nearby() {
         let body = format!("out = u; for n in 1..=2 {{ out += u[K - n] + u[K + n]{arm}; }}");
         rust(&body, Packing::InTurns).matches("prefetch_near").count()
     };
-    assert_eq!(["", " + u[J - n] + u[J + n] + u1 + u2"].map(planes), [0, 10]);
+    assert_eq!(["", " + u[J - n] + u[J + n] + a + b"].map(planes), [0, 10]);
 }
 
 #[test]
