@@ -175,7 +175,7 @@ impl Request<'_> {
             layout.strides[axis] = isize::try_from(bytes / self.scalar).ok()?;
             bytes = bytes.checked_mul(stored.len[axis])?;
             if is_padded {
-                bytes = if rank == 0 { pad_row } else { pad_plane }(bytes)?;
+                bytes = if rank == 0 { pad_row(bytes, self.halo[1]) } else { pad_plane(bytes) }?;
             }
         }
         layout.component_stride = isize::try_from(bytes / self.scalar).ok()?;
@@ -199,12 +199,13 @@ impl Request<'_> {
 }
 
 /// Whole lines, so that every row is aligned like the first, and no stride that aliases.
-fn pad_row(bytes: usize) -> Option<usize> {
+fn pad_row(bytes: usize, halo_along_j: usize) -> Option<usize> {
     if bytes < ALIGN_ROWS_FROM {
         return Some(bytes);
     }
     let bytes = bytes.checked_next_multiple_of(LINE)?;
-    let aliases = bytes.is_multiple_of(CACHE_PERIOD);
+    // A stencil that needs a wide halo has so many rows that every second must not alias either.
+    let aliases = bytes.is_multiple_of(CACHE_PERIOD / if halo_along_j > 2 { 2 } else { 1 });
     bytes.checked_add(if aliases { LINE } else { 0 })
 }
 
@@ -241,6 +242,12 @@ mod tests {
                 assert_eq!((plane % 16, placed.layout.component_stride % 16), (8, 8));
             }
         }
+    }
+
+    #[test]
+    fn with_a_wide_halo_every_second_row_does_not_alias() {
+        let row = |halo| padded::<f32, IJK>([504, 8, 8], [4, halo, 4]).layout.strides[1];
+        assert_eq!([2, 3].map(row), [512, 528]);
     }
 
     #[test]

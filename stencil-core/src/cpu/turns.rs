@@ -21,7 +21,6 @@ use crate::analysis::latency;
 use crate::ids::ExprId;
 
 /// A loop that loads more rows can keep a core's queue of misses full, and then a prefetch may be dropped.
-/// To repeat it gains only on the cores that have AVX-512.
 const MOST_ROWS_FETCHED_ONCE: usize = 8;
 /// A pair that loads more rows is tall.
 const MOST_ROWS_TOGETHER: usize = 16;
@@ -137,8 +136,7 @@ impl Turn {
         stores: &[TokenStream],
     ) -> [TokenStream; 2] {
         let (values, is_far) = (&self.values, quote!(soon.source() == Source::Memory));
-        let again =
-            self.may_repeat_prefetches.then(|| quote!(if W::BYTES > 32 && #is_far { #fetch }));
+        let again = self.may_repeat_prefetches.then(|| quote!(if #is_far { #fetch }));
         let together = quote!(#fetch #values #(#stores)* #again);
         let (Some(Tall { levels: [lower, upper], fronts }), [first, second]) = (&self.tall, stores)
         else {
