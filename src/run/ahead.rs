@@ -31,7 +31,7 @@ pub(super) enum Onward {
 /// Where a core of AMD's finds the rows of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
-    /// Also for all other cores.
+    /// The core is another maker's, or the prefetches lead on to other work.
     Unknown,
     LastCache,
     Memory,

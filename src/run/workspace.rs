@@ -13,7 +13,7 @@ use crate::field::Memory;
 
 /// A thread that waits inside a call may take up another, so these cannot be thread-local.
 static CALLERS: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
-/// A helper keeps one from call to call, which must not be one that is large enough for shared temporaries.
+/// Apart, as a helper keeps its own from call to call, and would hoard a caller's large one.
 static HELPERS: Mutex<Vec<Workspace>> = Mutex::new(Vec::new());
 
 #[derive(Default)]

@@ -124,6 +124,21 @@ fn the_ends_of_a_threads_share_are_tasks_that_fit_its_cache() {
 }
 
 #[test]
+fn the_tiles_between_rims_turn_only_if_the_last_cache_is_crowded() {
+    // With one thread in the pool, the tasks run in the order of their turns.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let turns = |last_cache| {
+        let tuning = Tuning { last_cache, is_last_cache_near: true, ..machine(2) };
+        let runs = pool.install(|| runs_of_calls("out += u;", [128, 64, 160], 0, &tuning, 2));
+        let starts = runs.iter().map(|run| run.block[Axis::K].start);
+        let order = Vec::from_iter(starts.filter(|start| [0, 20, 40, 77].contains(start)));
+        assert_eq!([order[0], order[3]], [order[7], order[4]]);
+        order[1..3] != order[5..7]
+    };
+    assert_eq!([1 << 40, 24 * MEBIBYTE].map(turns), [false, true]);
+}
+
+#[test]
 fn no_rims_are_cut_from_what_is_cached_far_too_large_or_overlapping() {
     assert_eq!(depths("out = u;", [128, 64, 40]), [5; 8]);
     assert_eq!(depths("out = u;", [128, 64, 800]), [100; 8]);

@@ -35,6 +35,8 @@ pub struct Group {
     reads: HashSet<BufferId>,
     /// The rows of fields that it touches. Each takes a register, and a stream from memory.
     rows: HashSet<(BufferId, [Shift; 2])>,
+    /// The steps, but for those whose place a later one assigns again.
+    outputs: usize,
     cost: u32,
     checked: usize,
     pub confinement: Confinement,
@@ -223,6 +225,7 @@ impl Fuser<'_> {
             members: vec![number],
             steps: vec![statement.origin],
             leader: number,
+            outputs: 1,
             reads: reads.iter().map(|place| place.buffer).collect(),
             rows: fields.map(|place| row(place.access())).collect(),
             cost: cost(stencil, &statement.roots(), statement.space),
@@ -272,12 +275,14 @@ impl Fuser<'_> {
         };
         if !self.only_feeds(own.leader, leader, is_here) {
             let most_rows = self.options.most_rows.max(own.rows.len()).max(group.rows.len());
-            let is_update =
+            let has_target =
                 |&member: &usize| self.statements[member].target() == statement.target();
-            if joined.rows.len() > most_rows && !group.members.iter().any(is_update) {
+            let is_update = group.members.iter().any(has_target);
+            if joined.rows.len() > most_rows && !is_update {
                 return Err("the next loop has no registers for more rows".into());
             }
             joined.steps.push(statement.origin);
+            joined.outputs += usize::from(!is_update || statement.target().is_none());
             let both = &mut joined.confinement;
             both.is_confined |= own.confinement.is_confined;
             both.may_stray |= own.confinement.may_stray;
@@ -293,7 +298,7 @@ impl Fuser<'_> {
             return Err(OTHER_POINTS.into());
         }
         if joined.cost > self.options.most_loop_cost
-            || joined.steps.len() > MOST_OUTPUTS
+            || joined.outputs > MOST_OUTPUTS
             || joined.checked > MOST_CHECKED
         {
             return Err("the next loop is full".into());

@@ -121,6 +121,13 @@ fn statements_on_other_points_stay_apart() {
 }
 
 #[test]
+fn many_updates_of_a_field_are_one_output() {
+    let body = "out = a; for n in -6..=6 { out += u[K + n]; }";
+    let compiled = compile(lower(body), &Options::default());
+    assert_eq!((compiled.kernels.len(), compiled.pairs.len()), (1, 1));
+}
+
+#[test]
 fn a_full_loop_takes_no_more() {
     check_schedule(
         "x = u.powf(a).powf(b); out = a.powf(u).powf(x);",

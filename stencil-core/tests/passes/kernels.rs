@@ -323,6 +323,9 @@ fn only_a_pair_of_many_rows_is_tall_and_prefetches_each_plane_nearby() {
         rust(&body, Packing::InTurns).matches("prefetch_near").count()
     };
     assert_eq!(["", " + u[J - n] + u[J + n] + a + b"].map(planes), [0, 10]);
+    // That of `tests/running/turns.rs`.
+    let leap = "let mut s = ground * u[I + 1]; for n in 1..=3 { s += u[J - n] - u[J + n] + u[K - n] * u[K + n]; }";
+    assert!(rust(&format!("{leap} x = s - x;"), Packing::InTurns).contains("prefetch_near"));
 }
 
 #[test]
